@@ -1,0 +1,1 @@
+"""Pages that join the other apps: the chart, worklists and site dashboards."""

@@ -1,0 +1,1 @@
+"""Durable background work: leases, progress and the e-mail outbox."""

@@ -1,0 +1,3 @@
+from moodbase.cli import main
+
+main()

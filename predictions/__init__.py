@@ -1,0 +1,1 @@
+"""Episodes of depression, relapse models and risk trajectories."""

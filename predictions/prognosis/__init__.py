@@ -1,0 +1,1 @@
+"""Prognostic models, imputation and validation: arrays in, dataclasses out. Imports no Django."""

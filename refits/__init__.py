@@ -1,0 +1,1 @@
+"""Runs, versions, checks and activation of fitted models. Knows no statistics."""

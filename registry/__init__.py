@@ -1,0 +1,1 @@
+"""Sites, roles, patients, instruments, responses, alerts and audit."""

@@ -1,0 +1,1 @@
+"""SEM, EFA, Mokken analysis, reliability and equating: arrays in, dataclasses out. Imports no Django."""

@@ -1,0 +1,2 @@
+class PsychometricsError(ValueError):
+    """The data or the model cannot be analysed. The message is a sentence that names the cause."""
