@@ -1,0 +1,94 @@
+"""From the rows of a text file or a sheet to a table: find the header, then gather the columns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice, repeat, zip_longest
+from statistics import median_low
+
+import numpy as np
+
+from exchange.files import limits
+from exchange.files.errors import UnreadableFileError
+from exchange.files.numbers import is_number
+from exchange.files.table import Encoder, Table
+
+HEADER_SEARCH_ROWS = 60
+CELLS_PER_RUN = 20_000
+
+Row = Sequence[str]
+
+
+def table_from_rows(rows: Iterator[Row], name: str = "") -> Table:
+    """Lines are counted as a spreadsheet counts them. Titles above the header and empty rows are left out."""
+    opening = list(islice(rows, HEADER_SEARCH_ROWS))
+    header_at = _find_header(opening)
+    if header_at is None:
+        return Table([], np.empty(0, np.int64), name)
+    header = [cell.strip() for cell in opening[header_at]]
+    encoders, count = _encode(chain(opening[header_at + 1 :], rows), len(header))
+    columns = [encoder.column(title) for title, encoder in zip_longest(header, encoders, fillvalue="")]  # type: ignore[union-attr,arg-type]
+    lines = np.arange(count) + header_at + 2
+    for surplus in columns[len(header) :]:
+        if any(surplus.values):
+            row = int(surplus.filled().argmax())
+            raise UnreadableFileError(
+                f"Line {lines[row]} has more cells than the {len(header)} columns of the header: “{surplus[row]}” "
+                "is left over. A value that holds the separator, such as a decimal comma, needs quotes."
+            )
+    columns = [column for column in columns if column.name or any(column.values)]
+    table = Table(columns, lines, name)
+    filled = np.zeros(count, bool)
+    for column in columns:
+        filled |= column.filled()
+    return _lift_survey_headers(table if filled.all() else table.take(np.flatnonzero(filled)))
+
+
+def _encode(rows: Iterator[Row], width: int) -> tuple[list[Encoder], int]:
+    limits.check_shape(0, width)
+    encoders = [Encoder() for _ in range(width)]
+    count = 0
+    while run := list(islice(rows, max(200, CELLS_PER_RUN // width))):
+        longest = max(map(len, run))
+        limits.check_shape(count + len(run), max(longest, len(encoders)))
+        while len(encoders) < longest:
+            encoders.append(Encoder())
+            encoders[-1].add(repeat("", count))
+        cells = zip_longest(*run, fillvalue="")
+        for encoder in encoders:
+            encoder.add(next(cells, None) or repeat("", len(run)))
+        count += len(run)
+    return encoders, count
+
+
+def _find_header(rows: list[Row]) -> int | None:
+    """The first row that is about as full as the rows of data, unless a fuller row of names follows it."""
+    filled = [(at, cells) for at, row in enumerate(rows) if (cells := [cell for cell in row if cell.strip()])]
+    if not filled:
+        return None
+    counts = [len(cells) for _, cells in filled]
+    # An index column, as R and pandas write it, has no name.
+    needed = max(median_low(counts) - 1, min(2, max(counts)))
+    for (at, cells), (_, following) in zip(filled, [*filled[1:], (0, [])], strict=True):
+        is_outdone = len(following) > len(cells) + 1 and _could_be_names(following)
+        if len(cells) >= needed and not is_outdone:
+            return at
+    return filled[0][0]
+
+
+def _could_be_names(cells: list[str]) -> bool:
+    return not any(is_number(cell) or cell[0].isdigit() for cell in cells)
+
+
+def _lift_survey_headers(table: Table) -> Table:
+    """Qualtrics writes each question under its code, and in text files a row of import ids under that."""
+    if len(table) >= 2 and all(column[1].startswith('{"ImportId"') for column in table.columns):
+        extra_rows = 2
+    elif len(table) and any((column.name, column[0]) in _SURVEY_HEADERS for column in table.columns):
+        extra_rows = 1
+    else:
+        return table
+    labelled = replace(table, columns=[replace(column, label=column[0]) for column in table.columns])
+    return labelled.take(np.arange(extra_rows, len(table)))
+
+
+_SURVEY_HEADERS = {("StartDate", "Start Date"), ("RecordedDate", "Recorded Date"), ("ResponseId", "Response ID")}
