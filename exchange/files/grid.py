@@ -26,7 +26,7 @@ def table_from_rows(rows: Iterator[Row], name: str = "") -> Table:
         return Table([], np.empty(0, np.int64), name)
     header = [cell.strip() for cell in opening[header_at]]
     encoders, count = _encode(chain(opening[header_at + 1 :], rows), len(header))
-    columns = [encoder.column(title) for title, encoder in zip_longest(header, encoders, fillvalue="")]  # type: ignore[union-attr,arg-type]
+    columns = [encoder.column(title) for encoder, title in zip(encoders, chain(header, repeat("")), strict=False)]
     lines = np.arange(count) + header_at + 2
     for surplus in columns[len(header) :]:
         if any(surplus.values):

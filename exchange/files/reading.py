@@ -1,18 +1,31 @@
 """Opens a file by what it holds, whatever it is called."""
 
+import re
 from pathlib import Path
 
 from exchange.files import limits
-from exchange.files.delimited import read_delimited
 from exchange.files.errors import UnreadableFileError
 from exchange.files.table import Table
 
+_STATISTICAL_SIGNATURES = {
+    "SPSS": rb"\$FL[23]",
+    "Stata": rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01",
+    "SAS transport": rb"HEADER RECORD\*{7}LIB",
+    "SAS": rb"\x00{12}\xc2\xea\x81\x60",
+}
+_UNSUPPORTED_SIGNATURES = {
+    "an old .xls workbook, or one locked with a password": b"\xd0\xcf\x11\xe0",
+    "a PDF": b"%PDF",
+    "compressed": b"\x1f\x8b",
+    "a Parquet file": b"PAR1",
+}
+
 
 def read_tables(path: Path) -> list[Table]:
-    """Every table in the file that has a header: one, or for a workbook one a sheet."""
+    """Every table in the file: one, or one for each sheet of a workbook or questionnaire of a FHIR bundle."""
     try:
         limits.check_size(path.stat().st_size, limits.MAX_FILE_BYTES)
-        tables = [table for table in read_delimited(path) if table.columns]
+        tables = [table for table in _read(path) if table.columns]
     except FileNotFoundError as error:
         raise UnreadableFileError(f"The file {path} was not found.") from error
     except OSError as error:
@@ -20,3 +33,28 @@ def read_tables(path: Path) -> list[Table]:
     if not tables:
         raise UnreadableFileError("The file is empty.")
     return tables
+
+
+def _read(path: Path) -> list[Table]:
+    # Each format's library is loaded only for a file that needs it.
+    with path.open("rb") as file:
+        start = file.read(200)
+    for what, signature in _UNSUPPORTED_SIGNATURES.items():
+        if start.startswith(signature):
+            raise UnreadableFileError(f"The file is {what}. Save it as .xlsx or CSV.")
+    for program, signature in _STATISTICAL_SIGNATURES.items():
+        if re.match(signature, start):
+            from exchange.files.statistical import read_statistical
+
+            return read_statistical(path, program)
+    if start.startswith(b"PK\x03\x04"):
+        from exchange.files.workbook import read_workbook
+
+        return read_workbook(path)
+    if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", start):
+        from exchange.files.fhir import read_fhir
+
+        return read_fhir(path)
+    from exchange.files.delimited import read_delimited
+
+    return read_delimited(path)

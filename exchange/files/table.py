@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +24,10 @@ class Column:
     declared_missing: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, name: str, cells: Iterable[str], label: str = "") -> "Column":
+    def of(cls, name: str, cells: Iterable[str]) -> "Column":
         encoder = Encoder()
         encoder.add(cells)
-        return encoder.column(name, label)
+        return encoder.column(name)
 
     def __getitem__(self, row: int) -> str:
         return self.values[self.codes[row]]
@@ -63,16 +64,16 @@ class Encoder:
     """Builds a column from its cells, a run at a time."""
 
     def __init__(self) -> None:
-        self._code_of: dict[str, int] = defaultdict(count().__next__)
+        self._code_of: dict[Any, int] = defaultdict(count().__next__)
         self._runs: list[Indices] = [np.empty(0, np.uint8)]
 
-    def add(self, cells: Iterable[str]) -> None:
+    def add(self, cells: Iterable[Any]) -> None:
         codes = np.fromiter(map(self._code_of.__getitem__, cells), np.uint32)
         self._runs.append(codes.astype(np.min_scalar_type(len(self._code_of))))
 
-    def column(self, name: str, label: str = "") -> Column:
-        values, merged = distinct([cell.strip() for cell in self._code_of])
-        return Column(name, values, merged[np.concatenate(self._runs)], label)
+    def column(self, name: str) -> Column:
+        values, merged = distinct([cell_text(cell).strip() for cell in self._code_of])
+        return Column(name, values, merged.astype(np.min_scalar_type(len(values)))[np.concatenate(self._runs)])
 
 
 def distinct(texts: Sequence[str]) -> tuple[list[str], Indices]:
@@ -82,6 +83,11 @@ def distinct(texts: Sequence[str]) -> tuple[list[str], Indices]:
     return list(code_of), codes
 
 
-def number_text(number: float) -> str:
-    """A stored number as a person would type it: 7, not 7.0."""
-    return "" if number != number else f"{number:.15g}"
+def cell_text(cell: Any) -> str:
+    """A stored value as a person would type it: 7, not 7.0."""
+    if isinstance(cell, float):
+        return "" if cell != cell else str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else f"{cell:.15g}"
+    if isinstance(cell, str):
+        return cell
+    # A spreadsheet's error, such as #REF!, has its text in `value`.
+    return "" if cell is None else str(getattr(cell, "value", cell))
