@@ -1,0 +1,54 @@
+"""The expected course: how the PHQ-9 went for registry patients who began at about the same total."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from predictions.episodes import CASE_SCORE, derive_episodes
+from predictions.timeline import Timeline, spans
+
+FEWEST_PATIENTS = 30
+SIMILAR_POINTS = 2
+HIGHEST_TOTAL = 27
+PERCENTILES = (25, 50, 75)
+# The start, then windows around 1, 2, 3, 4.5, 6, 9 and 12 months. Each includes its first day and not its last.
+WINDOW_EDGES = (15, 46, 76, 107, 161, 221, 321, 411)
+WINDOWS = ((0, 1), *pairwise(WINDOW_EDGES))
+WINDOW_DAYS = (0, 30, 61, 91, 137, 183, 274, 365)
+
+
+def expected_courses(visits: Timeline) -> dict[str, list[list[float]]]:
+    """For each starting total, rows of day, patients and percentiles. A window with too few patients is left out.
+
+    A total of 10 or more starts a patient's first episode, and a lower one is their first PHQ-9.
+    """
+    episodes = derive_episodes(visits)
+    first_visits = np.unique(visits.patient, return_index=True)[1]
+    starts = np.concatenate(
+        [episodes.index[episodes.number == 1], first_visits[visits.value[first_visits] < CASE_SCORE]]
+    )
+    began_at = visits.value[starts]
+    later = [_nearest_totals(visits, starts, window, day) for window, day in zip(WINDOWS, WINDOW_DAYS, strict=True)]
+
+    courses = {}
+    for total in range(HIGHEST_TOTAL + 1):
+        similar = (np.abs(began_at - total) <= SIMILAR_POINTS) & ((began_at >= CASE_SCORE) == (total >= CASE_SCORE))
+        rows = []
+        for day, totals in zip(WINDOW_DAYS, later, strict=True):
+            known = totals[similar & ~np.isnan(totals)]
+            if len(known) >= FEWEST_PATIENTS:
+                rows.append([day, len(known), *np.percentile(known, PERCENTILES).tolist()])
+        if len(rows) > 1:
+            courses[str(total)] = rows
+    return courses
+
+
+def _nearest_totals(visits: Timeline, starts: np.ndarray, window: tuple[int, int], day: int) -> np.ndarray:
+    """One total for each start, so that patients who come often, who are mostly the more ill, count no more."""
+    began_on = visits.day[starts]
+    start, visit = spans(*visits.between(visits.patient[starts], began_on + window[0], began_on + window[1] - 1))
+    order = np.lexsort((np.abs(visits.day[visit] - began_on[start] - day), start))
+    seen, nearest = np.unique(start[order], return_index=True)
+    totals = np.full(len(starts), np.nan)
+    totals[seen] = visits.value[visit[order][nearest]]
+    return totals
