@@ -1,18 +1,68 @@
-"""The `moodbase` command. Analyses run before Django is set up, so that they start quickly."""
+"""The `moodbase` command. Help and analyses run before Django is set up, so that they start quickly."""
 
 import os
 import sys
 
+HELP = """\
+usage: moodbase COMMAND [options]
+
+A multi-site clinical registry for PHQ-9, GAD-7, HADS and multiple-sclerosis measures.
+
+Run a registry
+  demo        fill a simulated registry, fit its models and serve it
+  serve       run the web server, workers and scheduler together
+  init        create or upgrade the home and its database
+
+Work with its data
+  import      import a file, all of it or none
+  export      export a table
+  refit       fit a model to the registry's data
+
+Look after it
+  backup      write a backup, even while serving
+  restore     restore a backup into an empty home
+  verify      check the database, its guards and the caches
+
+Run the parts of `serve` separately
+  web         the web server
+  worker      a worker for one queue
+  scheduler   the scheduler
+
+Without a registry
+  analyse     run the statistical engines on any file
+
+`moodbase COMMAND --help` gives a command's options. State lives in MOODBASE_HOME;
+DATABASE_URL and REDIS_URL switch to PostgreSQL and Redis.
+"""
+
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if arguments[:1] == ["analyse"]:
-        from moodbase import analyse
+    match arguments:
+        case [] | ["-h" | "--help" | "help"]:
+            print(HELP, end="")
+        case ["--version"]:
+            from importlib.metadata import version
 
-        analyse.main(arguments[1:])
-        return
+            print(version("moodbase"))
+        case ["analyse", *rest]:
+            from moodbase import analyse
 
+            analyse.main(rest)
+        case _:
+            _manage(arguments)
+
+
+def _manage(arguments: list[str]) -> None:
     from django.core.management import execute_from_command_line
 
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "moodbase.settings")
+    from moodbase.home import default_home
+
+    # Whatever a command writes may hold patients' records.
+    os.umask(0o077)
+    if arguments[0] == "demo" and not os.environ.get("MOODBASE_HOME"):
+        os.environ["MOODBASE_HOME"] = str(default_home(demo=True))
+    # Fits run in parallel as chunks. Threads on top would fight for the same cores, and vary the rounding.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "moodbase.settings"
     execute_from_command_line(["moodbase", *arguments])
