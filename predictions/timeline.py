@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Table = dict[str, np.ndarray]
+DAYS_PER_MONTH = 30.4375
 
 # Longer than the span of Python's dates, so that one patient's days never reach the next patient's.
 _DAYS_PER_PATIENT = 2.0**23
@@ -36,6 +37,10 @@ def pick(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 def rows_of(table: Table, rows: np.ndarray) -> Table:
     return {name: column[rows] for name, column in table.items()}
+
+
+def joined(tables: list[Table]) -> Table:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
 def spans(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
