@@ -26,6 +26,7 @@ ASSETS = PACKAGE.parent if (PACKAGE.parent / "pyproject.toml").exists() else PAC
 INSTALLED_APPS = [
     "moodbase",
     "jobs",
+    "registry",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -71,6 +72,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "registry.access.context",
             ],
         },
     },
@@ -167,6 +169,7 @@ LOGGING = {
 
 # Sign-in
 
+AUTH_USER_MODEL = "registry.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},

@@ -30,7 +30,7 @@ def pack(instrument: Instrument, answers: Floats) -> list[str]:
     return np.column_stack(places).view(f"S{len(places)}").ravel().astype(str).tolist()
 
 
-def unpack(instrument: Instrument, packed: Sequence[str]) -> Floats:
+def unpack(instrument: Instrument, packed: Sequence[str] | np.ndarray) -> Floats:
     widths = np.array([_width(item) for item in instrument.items])
     starts, length = np.cumsum(widths) - widths, int(widths.sum())
     characters = np.array(packed, dtype=f"S{length}").view(np.uint8).reshape(len(packed), length)

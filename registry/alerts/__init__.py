@@ -1,0 +1,1 @@
+"""Safety alerts: opened with the answer that causes them, and closed only by a clinician."""

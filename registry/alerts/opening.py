@@ -1,0 +1,53 @@
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import timedelta
+
+from registry import audit
+from registry.alerts.notices import notify
+from registry.instruments import INSTRUMENTS
+from registry.models import Action, Alert, ChangeSet, Response
+
+# Imported history older than this flags the chart, and pages nobody.
+RECENT_DAYS = 30
+
+
+def open_alerts(change: ChangeSet, patient_ids: Collection[int], *, historical: bool) -> None:
+    """Open an alert for each report of self-harm in a change, inside the transaction that publishes it."""
+    asking = [key for key, instrument in INSTRUMENTS.items() if instrument.self_harm_column is not None]
+    responses = Response.objects.current().filter(patient__among=patient_ids, instrument__in=asking)
+    by_patient = defaultdict(list)
+    for response in responses.select_related("patient__site", "replaces"):
+        by_patient[response.patient_id].append(response)
+    alerted = defaultdict(list)
+    for alert in Alert.objects.open().filter(patient__among=patient_ids).select_related("response"):
+        alerted[alert.patient_id].append(alert.response)
+    opened = [
+        Alert.objects.create(patient=response.patient, response=response)
+        for patient_id, history in by_patient.items()
+        for response in history
+        if response.change_id == change.pk
+        and _is_news(response, alerted[patient_id])
+        and (not historical or _is_recent_and_latest(response, history))
+    ]
+    for alert in opened:
+        audit.record(Action.ALERT_OPENED, by=change.author, patient=alert.patient, change=change, alert=alert.pk)
+    if opened:
+        notify(Alert.objects.filter(pk__among=[alert.pk for alert in opened]))
+
+
+def _answer(response: Response) -> float:
+    return float(response.answers[0, response.declaration.self_harm_column])
+
+
+def _is_news(response: Response, alerted: list[Response]) -> bool:
+    """Correcting another item of a form does not raise its alarm a second time."""
+    known = [response.replaces] if response.replaces and not response.replaces.voided else []
+    return _answer(response) > 0 and not any(
+        other.taken_on == response.taken_on and _answer(other) >= _answer(response) for other in [*known, *alerted]
+    )
+
+
+def _is_recent_and_latest(response: Response, history: list[Response]) -> bool:
+    # A later form that leaves the question blank does not take the answer back.
+    overtaken = any(other.taken_on > response.taken_on and _answer(other) >= 0 for other in history)
+    return not overtaken and response.taken_on >= response.patient.site.today() - timedelta(days=RECENT_DAYS)

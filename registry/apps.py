@@ -1,0 +1,22 @@
+from datetime import timedelta
+
+from django.apps import AppConfig
+from django.db.models.signals import post_migrate, pre_migrate
+
+from jobs.queue import URGENT, Periodic
+
+
+class RegistryConfig(AppConfig):
+    name = "registry"
+    periodic = [Periodic("registry.alerts.notices.notify_all", timedelta(minutes=1), queue=URGENT)]
+
+    def ready(self) -> None:
+        from registry import guards, sql  # noqa: F401  (sql registers a lookup)
+
+        pre_migrate.connect(guards.before_migrations, sender=self)
+        post_migrate.connect(guards.after_migrations, sender=self)
+
+    def verify(self) -> list[str]:
+        from registry.guards import missing_guards
+
+        return [f"The append-only trigger {name} is missing; `moodbase init` restores it." for name in missing_guards()]

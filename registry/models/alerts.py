@@ -1,0 +1,74 @@
+from datetime import datetime, timedelta
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from registry.models.facts import Response
+from registry.models.patients import Note, Patient
+from registry.models.sites import User
+from registry.permissions import Permission
+
+
+class AlertQuerySet(models.QuerySet["Alert"]):
+    def open(self) -> "AlertQuerySet":
+        return self.filter(acknowledged_at__isnull=True)
+
+    def visible_to(self, user: User) -> "AlertQuerySet":
+        # By site alone, so that an alert stays in view even if its patient's enrolment was undone.
+        return self.filter(patient__site__in=user.memberships.granting(Permission.HANDLE_ALERTS).values("site"))
+
+
+class Alert(models.Model):
+    """A report of thoughts of self-harm. It has no owner of its own: it belongs to the patient's present site."""
+
+    class Outcome(models.TextChoices):
+        ASSESSED = "assessed", _("Spoke with the patient and assessed the risk")
+        SAFETY_PLAN = "safety_plan", _("Agreed a safety plan")
+        REFERRED = "referred", _("Referred for urgent care")
+        KNOWN = "known", _("Already known and being managed")
+        ERROR = "error", _("The answer was recorded in error")
+        OTHER = "other", _("Other")
+
+    patient = models.ForeignKey(Patient, models.PROTECT, "alerts")
+    response = models.ForeignKey(Response, models.PROTECT, "alerts")
+    opened_at = models.DateTimeField(default=timezone.now)
+    escalated_at = models.DateTimeField(null=True)
+    acknowledged_at = models.DateTimeField(null=True)
+    acknowledged_by = models.ForeignKey(User, models.PROTECT, "+", null=True)
+    outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
+    note = models.OneToOneField(Note, models.SET_NULL, related_name="+", null=True)
+
+    objects = AlertQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["opened_at"], condition=Q(acknowledged_at__isnull=True), name="open_alerts")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("registry:alert", args=[self.pk])
+
+    @property
+    def due_at(self) -> datetime:
+        return self.opened_at + timedelta(hours=self.patient.site.alert_deadline_hours)
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.acknowledged_at is None and self.due_at <= timezone.now()
+
+    @property
+    def answer(self) -> str:
+        """The answer that opened the alert, in the questionnaire's words."""
+        instrument = self.response.declaration
+        item = next(item for item in instrument.items if item.flags_self_harm)
+        return item.options[int(self.response.answers[0, instrument.columns[item.key]])].label
+
+
+class AlertNotice(models.Model):
+    """That someone has been told of an alert."""
+
+    alert = models.ForeignKey(Alert, models.CASCADE, "notices")
+    user = models.ForeignKey(User, models.PROTECT, "+")
+    escalation = models.BooleanField()
+    at = models.DateTimeField(default=timezone.now)

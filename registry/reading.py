@@ -1,0 +1,198 @@
+"""Patient data as numpy columns, for one patient or for all, now or as of a change number.
+
+Nothing here knows who is asking: pages and exports pass the ids of patients that their user may see.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from datetime import date
+from typing import Any, Self
+
+import numpy as np
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
+from numpy.typing import ArrayLike, NDArray
+
+from registry.details import DETAIL_KINDS
+from registry.instruments import INSTRUMENTS, Instrument
+from registry.instruments.instrument import Floats, Scores
+from registry.instruments.packing import unpack
+from registry.models import ChangeSet, Detail, Patient, PatientEvent, Registry, Response
+from registry.sql import fetch_columns
+
+Ids = NDArray[np.int64]
+Days = NDArray[np.datetime64]
+PatientIds = Collection[int] | Ids | None
+
+PATIENTS_PER_READ = 5000
+_FIRST_DAY = np.datetime64(date.min)
+
+
+def visit_keys(patient: ArrayLike, day: ArrayLike) -> Ids:
+    """One integer for each patient and day, which sorts by both. An unknown day sorts first."""
+    days = np.asarray(day, dtype="datetime64[D]")
+    counted = (np.where(np.isnat(days), _FIRST_DAY, days) - _FIRST_DAY).astype(np.int64)
+    return (np.asarray(patient, dtype=np.int64) << 22) + counted
+
+
+@dataclass(frozen=True)
+class Columns:
+    id: Ids
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    def __getitem__(self, rows: Any) -> Self:
+        """Some of the rows, by a mask, positions or a slice."""
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: each[rows] for name, each in columns.items() if isinstance(each, np.ndarray)})
+
+
+@dataclass(frozen=True)
+class Patients(Columns):
+    """Sorted by id. `birth_date` is NaT where it is unknown or erased."""
+
+    site: Ids
+    birth_date: Days
+
+
+@dataclass(frozen=True)
+class Responses(Columns):
+    """One instrument's current responses, sorted by patient, day and order of entry. `scheduled` is 1, 0 or NaN."""
+
+    instrument: Instrument
+    patient: Ids
+    day: Days
+    answers: Floats
+    scheduled: Floats
+
+    def item(self, key: str) -> Floats:
+        return self.answers[:, self.instrument.columns[key]]
+
+    def score(self, scale_key: str) -> Scores:
+        return self.instrument.score(self.answers, scale_key)
+
+    def one_per_visit(self) -> "Responses":
+        """A visit can hold two, say a self-report and a paper form. Keep the worst first score, then the latest."""
+        visits = visit_keys(self.patient, self.day)
+        if np.diff(visits).all():
+            return self
+        scale = next(iter(self.instrument.scales.values()))
+        scores = self.score(scale.key).values
+        severity = np.where(np.isfinite(scores) & scale.higher_is_better, -scores, scores)
+        order = np.lexsort((self.id, np.where(np.isnan(severity), -np.inf, severity), visits))
+        return self[order[np.diff(visits[order], append=-1) != 0]]
+
+
+@dataclass(frozen=True)
+class Details(Columns):
+    """Current details, sorted by patient, start and order of entry. Missing dates are NaT."""
+
+    patient: Ids
+    kind: NDArray[np.str_]
+    value: NDArray[np.str_]
+    starts_on: Days
+    ends_on: Days
+
+    def of(self, kind: str, value: str | None = None) -> "Details":
+        return self[(self.kind == kind) & (True if value is None else self.value == value)]
+
+    def state(self, kind: str, patient: ArrayLike, on: ArrayLike | date = date.max) -> NDArray[np.str_]:
+        """Each patient's value of a state on a day, by default the latest; else the kind's default or ""."""
+        rows = self.of(kind)
+        position = np.searchsorted(visit_keys(rows.patient, rows.starts_on), visit_keys(patient, on), side="right")
+        found = np.append(-1, rows.patient)[position] == patient
+        return np.where(found, np.append("", rows.value)[position], DETAIL_KINDS[kind].default)
+
+    def ever(self, kind: str, value: str, patient: ArrayLike) -> NDArray[np.bool_]:
+        return np.isin(patient, self.of(kind, value).patient)
+
+
+def read_patients(patients: QuerySet[Patient] | None = None, *, as_of: int | None = None) -> Patients:
+    chosen = Patient.objects.enrolled(as_of) if patients is None else patients
+    values = chosen.order_by("pk").values_list("pk", "site", _as_text("identity__birth_date"))
+    ids, sites, born = fetch_columns(values, 3)
+    return Patients(_ids(ids), _ids(sites), _days(born))
+
+
+def read_responses(
+    instruments: Iterable[str] = INSTRUMENTS, patients: PatientIds = None, *, as_of: int | None = None
+) -> dict[str, Responses]:
+    """Responses by instrument, in one query. Every instrument asked for is there, if only with no rows."""
+    keys = list(instruments)
+    rows = _of(Response.objects.current(as_of), patients).filter(instrument__in=keys)
+    values = rows.values_list("pk", "patient", "instrument", "packed", "scheduled", _as_text("taken_on"))
+    ids, patient, instrument, packed, scheduled, day = fetch_columns(values, 6)
+    id_, patient_, day_ = _ids(ids), _ids(patient), _days(day)
+    scheduled_, packed_ = np.array(scheduled, dtype=float), np.array(packed, dtype=bytes)
+    order = np.lexsort((id_, visit_keys(patient_, day_)))
+    sorted_instruments = np.array(instrument, dtype=bytes)[order]
+    read = {}
+    for key in keys:
+        mine, declared = order[sorted_instruments == key.encode()], INSTRUMENTS[key]
+        answers = unpack(declared, packed_[mine])
+        read[key] = Responses(id_[mine], declared, patient_[mine], day_[mine], answers, scheduled_[mine])
+    return read
+
+
+def read_details(
+    kinds: Iterable[str] = DETAIL_KINDS, patients: PatientIds = None, *, as_of: int | None = None
+) -> Details:
+    rows = _of(Detail.objects.current(as_of), patients).filter(kind__in=list(kinds))
+    values = rows.values_list("pk", "patient", "kind", "value", _as_text("starts_on"), _as_text("ends_on"))
+    ids, patient, kind, value, starts, ends = fetch_columns(values, 6)
+    read = Details(_ids(ids), _ids(patient), np.array(kind, str), np.array(value, str), _days(starts), _days(ends))
+    return read[np.lexsort((read.id, visit_keys(read.patient, read.starts_on)))]
+
+
+def permitting(permission: str, patients: Patients, *, as_of: int | None = None) -> Patients:
+    """Those whose "contact", "research" or "fitting" permission stands."""
+    few = patients.id if len(patients) <= PATIENTS_PER_READ else None
+    return patients[read_details([permission], few, as_of=as_of).state(permission, patients.id) == "yes"]
+
+
+def in_chunks(patients: Patients, size: int = PATIENTS_PER_READ) -> Iterator[Patients]:
+    for start in range(0, len(patients), size):
+        yield patients[start : start + size]
+
+
+def latest_change() -> int:
+    return Registry.get().latest_change
+
+
+def changed_patients(since: int, until: int | None = None) -> Ids:
+    """The sorted ids of patients touched by the changes after `since`, merged and removed records included."""
+    changes = ChangeSet.objects.filter(number__gt=since)
+    if until is not None:
+        changes = changes.filter(number__lte=until)
+    enrolled = Patient.objects.filter(enrolment__in=changes).values_list("pk")
+    others = [model.objects.filter(change__in=changes).values_list("patient") for model in _TOUCHING]
+    return np.sort(_ids(fetch_columns(enrolled.union(*others), 1)[0]))
+
+
+def changes_touching(patient: Patient) -> set[int]:
+    """The ids of the published change sets that wrote anything of a patient."""
+    rows = [model.objects.filter(patient=patient).values_list("change", flat=True) for model in _TOUCHING]
+    return {patient.enrolment_id, *rows[0].union(*rows[1:])} - set(
+        ChangeSet.objects.hidden().values_list("pk", flat=True)
+    )
+
+
+_TOUCHING: tuple[Any, ...] = (Response, Detail, PatientEvent)
+
+
+def _of(rows: QuerySet[Any], patients: PatientIds) -> QuerySet[Any]:
+    return rows if patients is None else rows.filter(patient__among=patients)
+
+
+def _as_text(field: str) -> Cast:
+    # numpy parses ISO text many times faster than it converts date objects.
+    return Cast(field, TextField())
+
+
+def _ids(column: tuple[int, ...]) -> Ids:
+    return np.array(column, dtype=np.int64)
+
+
+def _days(column: tuple[str | None, ...]) -> Days:
+    return np.array(column, dtype="datetime64[D]")

@@ -1,0 +1,118 @@
+"""Finding patients by identifier, name or birth date, ignoring case and accents."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Protocol
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from registry.models import FormerIdentity, Identity, Patient, SearchTerm, Site, User
+from registry.sql import insert_columns
+
+MAX_WORDS = 6
+DATE_FORMATS = ("%Y-%m-%d", "%d-%m-%Y")
+# Letters with a stroke are not accents to Unicode, but people type them without one all the same.
+STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th", "ð": "d"})
+TYPED_DATE = re.compile(r"\d{1,4}([./-]\d{0,4}){1,2}")
+
+
+class Named(Protocol):
+    @property
+    def identifier(self) -> str: ...
+    @property
+    def family_name(self) -> str: ...
+    @property
+    def given_name(self) -> str: ...
+    @property
+    def birth_date(self) -> date | None: ...
+
+
+def fold(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold()).translate(STROKED)
+    return "".join(filter(str.isalnum, letters))
+
+
+def _name_words(name: str) -> list[str]:
+    return [word for word in map(fold, [name, *re.split(r"[\s'’-]+", name)]) if word]
+
+
+def _terms(identity: Named) -> set[str]:
+    identifier = fold(identity.identifier) or identity.identifier
+    terms = {identifier, identifier.lstrip("0"), *_name_words(identity.family_name), *_name_words(identity.given_name)}
+    if identity.birth_date:
+        terms.update(identity.birth_date.strftime(layout) for layout in DATE_FORMATS)
+    return terms - {""}
+
+
+def index_identities(site_id: int, identities: Mapping[int, Named]) -> None:
+    pairs = [(patient, term.encode()) for patient, identity in identities.items() for term in _terms(identity)]
+    patients, terms = [patient for patient, _ in pairs], [term for _, term in pairs]
+    insert_columns(SearchTerm, len(pairs), patient=patients, site=site_id, term=terms)
+
+
+def _starting_with(word: str) -> Q:
+    readings = {fold(word) or word}
+    if TYPED_DATE.fullmatch(word):
+        *whole, last = re.split(r"[./-]", word)
+        start = "".join(f"{part.zfill(2)}-" for part in whole)
+        readings |= {start + last, start + last.zfill(2)} if len(last) == 1 else {start + last}
+    ranges = (Q(term__gte=reading.encode(), term__lt=reading.encode() + b"\xff") for reading in readings)
+    return Q(*ranges, _connector=Q.OR)
+
+
+def search(user: User, query: str, limit: int = 20) -> list[Patient]:
+    """Patients with a word that starts with each word of the query. A whole word ranks before a longer one."""
+    words = sorted(query.replace(",", " ").split()[:MAX_WORDS], key=len, reverse=True)
+    if not words:
+        return []
+    terms = SearchTerm.objects.filter(_starting_with(words[0]), site__in=Site.objects.open_to(user))
+    for word in words[1:]:
+        terms = terms.filter(Exists(SearchTerm.objects.filter(_starting_with(word), patient=OuterRef("patient"))))
+    # One patient can match by several terms, and a merged record stands for the one that it joined.
+    matches = terms.order_by("term").values_list("patient", "patient__merged_into")[: limit * 4]
+    ranked = list(dict.fromkeys(merged_into or patient for patient, merged_into in matches))
+    found = Patient.objects.visible_to(user).select_related("identity", "site").in_bulk(ranked)
+    return [found[pk] for pk in ranked if pk in found][:limit]
+
+
+def likely_duplicates(patients: QuerySet[Patient], site: Site, new: Named) -> list[Patient]:
+    """Those with nearly this identifier, this birth date and either name, or both names and no other birth date."""
+
+    def having(terms: Iterable[str]) -> Q:
+        matches = SearchTerm.objects.filter(site=site, term__in=[term.encode() for term in terms])
+        return Q(pk__in=matches.values("patient"))
+
+    family, given = having(_name_words(new.family_name)), having(_name_words(new.given_name))
+    alike = having([fold(new.identifier).lstrip("0")])
+    if new.birth_date:
+        born = Q(identity__birth_date=new.birth_date)
+        alike |= (born & (family | given)) | (family & given & Q(identity__birth_date=None))
+    else:
+        alike |= family & given
+    return list(patients.filter(alike).select_related("identity")[:5])
+
+
+@dataclass(frozen=True)
+class Identified:
+    """`patients` gives the record that each known identifier leads to; `transferred` are those who left the site."""
+
+    patients: dict[str, int]
+    transferred: set[str]
+
+
+def identify(site: Site, identifiers: Iterable[str]) -> Identified:
+    wanted = list(set(identifiers))
+    holders = Patient.objects.published().filter(removed=False, pk=OuterRef("patient"))
+    found = Identified({}, set())
+    for start in range(0, len(wanted), 10_000):
+        some = wanted[start : start + 10_000]
+        present = Identity.objects.filter(Exists(holders.filter(site=site)), identifier__in=some)
+        for identifier, pk, merged_into in present.values_list("identifier", "patient", "patient__merged_into"):
+            found.patients[identifier] = merged_into or pk
+        former = FormerIdentity.objects.filter(Exists(holders.exclude(site=site)), site=site, identifier__in=some)
+        found.transferred.update(former.values_list("identifier", flat=True))
+    found.transferred.difference_update(found.patients)
+    return found

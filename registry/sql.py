@@ -1,0 +1,53 @@
+"""The three places where the ORM's cost per value is too high for a million rows."""
+
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any
+
+from django.core.exceptions import EmptyResultSet
+from django.db import connection, models
+
+
+@models.IntegerField.register_lookup
+@models.ForeignObject.register_lookup
+class Among(models.Lookup):
+    """`patient__among=ids` is `__in` for any number of integers, where SQLite limits the number of parameters."""
+
+    lookup_name = "among"
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        column, parameters = self.process_lhs(compiler, connection)
+        if not len(self.rhs):
+            raise EmptyResultSet
+        return f"{column} IN ({','.join(str(int(key)) for key in self.rhs)})", tuple(parameters)
+
+
+def fetch_columns(values: models.QuerySet[Any, Any], width: int) -> list[tuple[Any, ...]]:
+    """A `values_list` as one tuple per column, as the driver gives them."""
+    try:
+        sql, parameters = values.query.sql_with_params()
+    except EmptyResultSet:
+        return [()] * width
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return list(zip(*cursor.fetchall(), strict=True)) or [()] * width
+
+
+def insert_columns(model: type[models.Model], count: int, **columns: Any) -> None:
+    """Insert rows given by field: a list, or one value for all. Dates are ISO text."""
+    if not count:
+        return
+    fields: list[Any] = [model._meta.get_field(name) for name in columns]
+    names = ", ".join(connection.ops.quote_name(field.column) for field in fields)
+    insert = f"INSERT INTO {model._meta.db_table} ({names})"
+    values: Sequence[Iterable[Any]] = [
+        column if isinstance(column, list) else repeat(column, count) for column in columns.values()
+    ]
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            # The unsized type, since a cast to varchar(n) would cut long text where an insert refuses it.
+            arrays = ", ".join(f"%s::{field.db_type(connection).split('(')[0]}[]" for field in fields)
+            cursor.execute(f"{insert} SELECT * FROM unnest({arrays})", [list(column) for column in values])
+        else:
+            cursor.executemany(f"{insert} VALUES ({', '.join(['%s'] * len(fields))})", list(zip(*values, strict=True)))
