@@ -86,6 +86,11 @@ class Timeline:
     def value_by(self, patient: np.ndarray, day: np.ndarray | float) -> np.ndarray:
         return pick(self.value, self.latest(patient, day))
 
+    def running_maximum(self) -> "Timeline":
+        """Each patient's highest value so far. The values must themselves be days."""
+        origin = self.patient * _DAYS_PER_PATIENT
+        return Timeline(self.patient, self.day, np.maximum.accumulate(origin + self.value) - origin)
+
     def between(
         self, patient: np.ndarray, since: np.ndarray | float, by: np.ndarray | float
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,85 @@
+"""The daily check of each active version, and the e-mail when its calibration drifts."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from django.conf import settings
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from jobs.outbox import queue_email
+from jobs.work import Work
+from predictions.calibration import observed_to_expected
+from predictions.models import CalibrationCheck
+from predictions.monitoring.outcomes import new_per_visit_outcomes, new_static_outcomes
+from predictions.monitoring.report import drift_sentences
+from predictions.prognosis.performance import concordance
+from predictions.records import Records, read_records
+from predictions.risk import Models
+from predictions.timeline import Table, rows_of
+from refits.models import Run, Version
+from registry.models import User
+
+# Stricter than the usual 5%, and shared among the sites and conditions, because the check is repeated every day.
+FALSE_ALARM_CHANCE = 0.01
+
+
+def check_active_versions(work: Work) -> None:
+    models = Models.active()
+    runs = Run.objects.filter(version__in=[version for version in (models.relapse, models.trajectory) if version])
+    now = read_records() if runs else None
+    for run in runs:
+        assert now and run.version
+        new_outcomes = new_static_outcomes if run.kind == "relapse" else new_per_visit_outcomes
+        outcomes = new_outcomes(models, read_records(as_of=run.as_of, today=run.today), now)
+        _store(run.version, now, _measure(outcomes, now))
+
+
+def _measure(outcomes: Table, records: Records) -> list[dict[str, Any]]:
+    if not len(outcomes["patient"]):
+        return []
+    site = records.site_of(outcomes["patient"])
+    groups = records.groups(outcomes["patient"], outcomes["day"])
+    parts = {("all", ""): np.ones(len(site), dtype=bool)}
+    parts |= {("site", code): site == code for code in np.unique(site).tolist()}
+    parts |= {("condition", group): member for group, member in groups.items() if member.any()}
+
+    results = []
+    for (scope, name), member in parts.items():
+        rows = rows_of(outcomes, member)
+        confidence = 1 - FALSE_ALARM_CHANCE / len(parts)
+        ratio = observed_to_expected(rows["relapsed"], rows["chance"], rows["patient"], confidence)
+        ranked = rows_of(rows, ~np.isnan(rows["score"]))
+        has_both_outcomes = 1 < ranked["relapsed"].sum() < len(ranked["score"]) - 1
+        results.append(
+            asdict(ratio)
+            | {"scope": scope, "name": name, "patients": len(np.unique(rows["patient"])), "drifted": ratio.clearly_off}
+            | {"c": float(concordance(ranked["relapsed"], ranked["score"])[0]) if has_both_outcomes else None}
+        )
+    return results
+
+
+@transaction.atomic
+def _store(version: Version, records: Records, results: list[dict[str, Any]]) -> None:
+    check, _created = CalibrationCheck.objects.update_or_create(
+        version=version, defaults={"checked_on": records.today, "results": results}
+    )
+    drifted = {f"{result['scope']}:{result['name']}" for result in results if result["drifted"]}
+    if drifted <= set(check.reported):
+        return
+    check.reported = sorted(drifted | set(check.reported))
+    check.save()
+    administrators = User.objects.filter(is_administrator=True, is_active=True).exclude(email="")
+    model = {"title": version.title, "version": version.label}
+    lines = [
+        _("%(title)s, %(version)s, no longer agrees with the outcomes recorded since it was fitted.") % model,
+        *drift_sentences(results),
+        _("It is still in use. Read its report, then refit it or withdraw it:"),
+        settings.BASE_URL + version.get_absolute_url(),
+    ]
+    queue_email(
+        to=list(administrators.values_list("email", flat=True)),
+        subject=_("Calibration has drifted: %(title)s") % model,
+        body="\n\n".join(lines),
+    )

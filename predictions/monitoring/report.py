@@ -1,0 +1,56 @@
+"""What a version's report says of the outcomes since it was fitted."""
+
+from typing import Any
+
+from django.utils.formats import date_format
+from django.utils.translation import gettext as _
+
+from predictions.labels import GROUP_LABELS
+from predictions.models import CalibrationCheck
+from refits.models import Version
+from refits.report import Block, Notice, Section, Table, Text
+
+
+def monitoring_section(version: Version) -> Section:
+    check = CalibrationCheck.objects.filter(version=version).first()
+    blocks: list[Block] = [
+        Text(
+            _(
+                "While this version is active it is scored every day on outcomes that were not known when it was "
+                "fitted. Administrators are told by e-mail if it clearly drifts, overall, at a site or in a condition."
+            )
+        )
+    ]
+    if check is None or not check.results:
+        blocks.append(Notice(_("No new outcome has been scored yet.")))
+    else:
+        blocks += [Notice(sentence, "warning") for sentence in drift_sentences(check.results)]
+        figures = ("patients", "observed", "expected", "estimate", "low", "high", "c", "drifted")
+        columns = [_("Where"), _("Patients"), _("Found"), _("Expected"), _("Found over expected"), _("From"), _("To")]
+        blocks.append(
+            Table(
+                "since-fitted",
+                _("New outcomes by %(day)s") % {"day": date_format(check.checked_on)},
+                [*columns, _("C"), _("Drifted")],
+                [[_where(result), *(result[figure] for figure in figures)] for result in check.results],
+                _("The intervals are 99%, widened for the number of rows in this table."),
+                digits=[0, 0, 0, 1, 2, 2, 2, 2, 0],
+            )
+        )
+    return Section(_("Since it was fitted"), blocks)
+
+
+def drift_warnings(version: Version) -> list[str]:
+    results = CalibrationCheck.objects.filter(version=version).values_list("results", flat=True).first()
+    return drift_sentences(results or [])
+
+
+def drift_sentences(results: list[dict[str, Any]]) -> list[str]:
+    sentence = _("Calibration has drifted. %(where)s: %(estimate).2f times as many relapses as the model expected.")
+    return [sentence % (result | {"where": _where(result)}) for result in results if result["drifted"]]
+
+
+def _where(result: dict[str, Any]) -> str:
+    if result["scope"] == "all":
+        return _("All sites")
+    return _("Site %(name)s") % result if result["scope"] == "site" else str(GROUP_LABELS[result["name"]])

@@ -1,0 +1,117 @@
+"""P(relapse found at b | none at a) = 1 - exp(-exp(α + γ log(b - a) + z'β)), with time in months."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from predictions.prognosis.arrays import NORMAL_95
+from predictions.prognosis.errors import PrognosisError
+from predictions.trajectory.cloglog import clustered_covariance, fit_cloglog, probability
+from predictions.trajectory.landmarks import FEATURES, Intervals
+
+TERMS = ("intercept", "log_gap", *FEATURES)
+HORIZON_MONTHS = 6
+# Scores cross the threshold and come back, so risk depends on how often one looks. This is the gap it is shown for.
+STANDARD_GAP_MONTHS = 3
+LEAST_SD_OF_LOG_GAPS = 0.1
+
+
+@dataclass(frozen=True)
+class LandmarkModel:
+    """Arrays follow TERMS, but `means` follows FEATURES. A term that was not `estimated` has no variance."""
+
+    coefficients: np.ndarray
+    covariance: np.ndarray
+    estimated: np.ndarray
+    means: np.ndarray
+
+    @classmethod
+    def from_parameters(cls, parameters: Mapping[str, Any]) -> Self:
+        return cls(
+            coefficients=np.array([parameters["coefficients"][term] for term in TERMS], dtype=float),
+            covariance=np.array(parameters["covariance"], dtype=float),
+            estimated=np.array([term not in parameters["not_estimated"] for term in TERMS]),
+            means=np.array([parameters["means"][name] for name in FEATURES], dtype=float),
+        )
+
+    def as_parameters(self) -> dict[str, Any]:
+        return {
+            "coefficients": dict(zip(TERMS, self.coefficients.tolist(), strict=True)),
+            "covariance": self.covariance.tolist(),
+            "not_estimated": [term for term, estimated in zip(TERMS, self.estimated, strict=True) if not estimated],
+            "means": dict(zip(FEATURES, self.means.tolist(), strict=True)),
+        }
+
+    @property
+    def gap_power(self) -> float:
+        return float(self.coefficients[1])
+
+    def eta(self, features: np.ndarray) -> np.ndarray:
+        """The log of the hazard over one standard gap. Unlike z'β, it means the same in every fit."""
+        return _design(features, STANDARD_GAP_MONTHS, self.means) @ self.coefficients
+
+    def gap_offset(self, gap_months: np.ndarray) -> np.ndarray:
+        return self.gap_power * np.log(gap_months / STANDARD_GAP_MONTHS)
+
+    def chance_of_finding(self, intervals: Intervals) -> np.ndarray:
+        return probability(self.eta(intervals.features) + self.gap_offset(intervals.gap_months))
+
+    def risk(
+        self, features: np.ndarray, months: np.ndarray | float = HORIZON_MONTHS
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The risk within so many months with a PHQ-9 every three, and the ends of its 95% interval."""
+        design = _design(features, STANDARD_GAP_MONTHS, self.means)
+        linear = design @ self.coefficients + np.log(months / STANDARD_GAP_MONTHS)
+        margin = NORMAL_95 * np.sqrt(((design @ self.covariance) * design).sum(axis=1))
+        return probability(linear), probability(linear - margin), probability(linear + margin)
+
+    def contributions(self, features: np.ndarray) -> dict[str, np.ndarray]:
+        """What each feature adds to the log hazard, against a patient at the mean. A missing one adds nothing."""
+        return dict(zip(FEATURES, (np.nan_to_num(features - self.means) * self.coefficients[2:]).T, strict=True))
+
+
+def _design(features: np.ndarray, gap_months: np.ndarray | float, means: np.ndarray) -> np.ndarray:
+    design = np.ones((len(features), len(TERMS)), order="F")
+    design[:, 1] = np.log(gap_months)
+    design[:, 2:] = np.where(np.isnan(features), means, features)
+    return design
+
+
+def fit_model(intervals: Intervals, start: LandmarkModel | None = None) -> LandmarkModel:
+    """Fit the model, leaving out any feature that never varies. A fold passes the whole fit as `start`, for speed."""
+    if not intervals.relapsed.any():
+        raise PrognosisError("There are no events: no relapse has been found after a remission.")
+    if intervals.relapsed.all():
+        raise PrognosisError("There are only events: every visit after a remission found a relapse.")
+
+    recorded = (~np.isnan(intervals.features)).sum(axis=0)
+    means = np.nansum(intervals.features, axis=0) / np.maximum(recorded, 1)
+    design = _design(intervals.features, intervals.gap_months, means)
+    estimated = np.ptp(design, axis=0) > 1e-9
+    estimated[:2] = True, design[:, 1].std() >= LEAST_SD_OF_LOG_GAPS
+    coefficients = np.zeros(len(TERMS))
+    coefficients[1] = 0 if estimated[1] else 1
+    offset, design = design @ coefficients, design[:, estimated]
+    _refuse_collinear(design, np.array(TERMS)[estimated])
+
+    guess = start.coefficients[estimated] if start and (start.estimated == estimated).all() else None
+    coefficients[estimated] = fit_cloglog(design, intervals.relapsed, offset, guess)
+    covariance = np.zeros((len(TERMS), len(TERMS)))
+    covariance[np.ix_(estimated, estimated)] = clustered_covariance(
+        design, intervals.relapsed, design @ coefficients[estimated] + offset, intervals.patient
+    )
+    return LandmarkModel(coefficients, covariance, estimated, means)
+
+
+def _refuse_collinear(design: np.ndarray, terms: np.ndarray) -> None:
+    products = design.T @ design
+    lengths = np.sqrt(np.diag(products))
+    values, vectors = np.linalg.eigh(products / np.outer(lengths, lengths))
+    if values[0] < 1e-11:
+        involved = ", ".join(term for term in terms[np.abs(vectors[:, 0]) > 1e-4] if term != "intercept")
+        raise PrognosisError(
+            f"These terms are collinear, so their effects cannot be told apart: {involved}. "
+            "This passes as more patients are followed after remission."
+        )
