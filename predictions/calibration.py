@@ -1,4 +1,4 @@
-"""Whether a model expects as many relapses as are found, and the one rule for calling it clearly miscalibrated."""
+"""Whether a model expects as many relapses as are found, and the rules for calling it miscalibrated."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -24,9 +24,14 @@ class Ratio:
         return ACCEPTABLE_RATIO[0] <= self.estimate <= ACCEPTABLE_RATIO[1]
 
     @property
-    def clearly_off(self) -> bool:
-        """Wrong by enough to matter, and by more than chance: the interval excludes 1."""
+    def probably_off(self) -> bool:
+        """Grounds for a warning: wrong by enough to matter, and by more than chance."""
         return not self.is_acceptable and (self.low > 1 or self.high < 1)
+
+    @property
+    def clearly_off(self) -> bool:
+        """Grounds for withholding the number: no acceptable ratio lies in the interval."""
+        return self.low > ACCEPTABLE_RATIO[1] or self.high < ACCEPTABLE_RATIO[0]
 
 
 def observed_to_expected(

@@ -85,7 +85,10 @@ class Records:
         chosen = np.isin(periods.value, list(values)) if values else np.ones(len(periods), dtype=bool)
         if not chosen.any():
             return np.zeros(len(patient), dtype=bool)
-        starts, ends = np.fmax(to_days(periods.starts_on[chosen]), DAWN), np.fmin(to_days(periods.ends_on[chosen]), _DUSK)
+        starts, ends = (
+            np.fmax(to_days(periods.starts_on[chosen]), DAWN),
+            np.fmin(to_days(periods.ends_on[chosen]), _DUSK),
+        )
         return Timeline.of(periods.patient[chosen], starts, ends).running_maximum().value_by(patient, by) >= since
 
     def exclusion(self, patient: np.ndarray, day: np.ndarray) -> np.ndarray:

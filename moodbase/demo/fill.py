@@ -38,7 +38,11 @@ def open_sites(simulation: Simulation) -> list[Site]:
 
 
 def store_patients(
-    simulation: Simulation, sites: list[Site], *, instruments: Collection[str] = INSTRUMENTS, show_progress: bool = False
+    simulation: Simulation,
+    sites: list[Site],
+    *,
+    instruments: Collection[str] = INSTRUMENTS,
+    show_progress: bool = False,
 ) -> None:
     draft = Draft(by=None, source=Source.SIMULATION)
     site_of = simulation.patients["site"]

@@ -7,6 +7,7 @@ import numpy as np
 from django.conf import settings
 from django.db import transaction
 from django.utils.translation import gettext as _
+from refits.models import Run, Version
 
 from jobs.outbox import queue_email
 from jobs.work import Work
@@ -18,7 +19,6 @@ from predictions.prognosis.performance import concordance
 from predictions.records import Records, read_records
 from predictions.risk import Models
 from predictions.timeline import Table, rows_of
-from refits.models import Run, Version
 from registry.models import User
 
 # Stricter than the usual 5%, and shared among the sites and conditions, because the check is repeated every day.
@@ -54,7 +54,7 @@ def _measure(outcomes: Table, records: Records) -> list[dict[str, Any]]:
         has_both_outcomes = 1 < ranked["relapsed"].sum() < len(ranked["score"]) - 1
         results.append(
             asdict(ratio)
-            | {"scope": scope, "name": name, "patients": len(np.unique(rows["patient"])), "drifted": ratio.clearly_off}
+            | {"scope": scope, "name": name, "patients": len(np.unique(rows["patient"])), "drifted": ratio.probably_off}
             | {"c": float(concordance(ranked["relapsed"], ranked["score"])[0]) if has_both_outcomes else None}
         )
     return results

@@ -17,7 +17,13 @@ def new_static_outcomes(models: Models, then: Records, now: Records) -> Table:
     table["day"] = to_days(table["remission_on"])
     table = rows_of(table, is_new & (why_no_risk(now, models.relapse, table["patient"], table["day"]) == ""))
     risk = models.equation.predict(table).risk
-    return {"patient": table["patient"], "day": table["day"], "relapsed": table["relapse"], "chance": risk, "score": risk}
+    return {
+        "patient": table["patient"],
+        "day": table["day"],
+        "relapsed": table["relapse"],
+        "chance": risk,
+        "score": risk,
+    }
 
 
 def new_per_visit_outcomes(models: Models, then: Records, now: Records) -> Table:

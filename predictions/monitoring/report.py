@@ -4,10 +4,10 @@ from typing import Any
 
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
+from refits.models import Version
 
 from predictions.labels import GROUP_LABELS
 from predictions.models import CalibrationCheck
-from refits.models import Version
 from refits.report import Block, Notice, Section, Table, Text
 
 
@@ -17,7 +17,7 @@ def monitoring_section(version: Version) -> Section:
         Text(
             _(
                 "While this version is active it is scored every day on outcomes that were not known when it was "
-                "fitted. Administrators are told by e-mail if it clearly drifts, overall, at a site or in a condition."
+                "fitted. Administrators are told by e-mail if it drifts, overall, at a site or in a condition."
             )
         )
     ]

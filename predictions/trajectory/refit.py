@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
+from refits.models import Version
 
 from predictions.calibration import ACCEPTABLE_RATIO
 from predictions.monitoring.report import drift_warnings
@@ -17,7 +18,6 @@ from predictions.trajectory.model import TERMS, LandmarkModel, fit_model
 from predictions.trajectory.report import report_sections
 from predictions.trajectory.validation import ACCEPTABLE_SLOPE
 from refits.kinds import Check, Fit, Kind, Outcome, RefitError
-from refits.models import Version
 from refits.report import Section
 
 # The protocol's expected relapse rate and fit, for every term but the intercept.
@@ -72,6 +72,9 @@ class TrajectoryRefit(Kind):
                 "oe": report["overall"].ratio.estimate,
             },
             "withheld": [group for group, performance in report["groups"].items() if performance.clearly_off],
+            "doubtful": {
+                group: each.ratio.estimate for group, each in report["groups"].items() if each.ratio.probably_off
+            },
             "fitted_on": fit.today,
         }
         is_enough = intervals.patients >= NEEDED.n and intervals.relapses >= NEEDED.events

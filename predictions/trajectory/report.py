@@ -1,16 +1,17 @@
 """The report on one version of the per-visit model."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 from django.utils.translation import gettext as _
+from refits.models import Version
 
 from predictions.labels import GROUP_LABELS, LABELS
 from predictions.monitoring.report import monitoring_section
 from predictions.prognosis.arrays import NORMAL_95
 from predictions.trajectory.development import GAP_LIMITS_MONTHS
 from predictions.trajectory.model import TERMS
-from refits.models import Version
 from refits.report import Block, Facts, Notice, Plot, Section, Table, Text
 
 Json = dict[str, Any]
@@ -23,7 +24,7 @@ def report_sections(version: Version) -> list[Section]:
         _model(parameters),
         _discrimination(report["discrimination"]),
         _calibration(report),
-        _groups(report["groups"], parameters["withheld"]),
+        _groups(report["groups"], parameters),
         _other_sites_and_dates(report["left_out_sites"], report["split"]),
         _scheduled(report["scheduled"], parameters),
         monitoring_section(version),
@@ -34,7 +35,10 @@ def _data(report: Json, parameters: Json) -> Section:
     data, needed = report["data"], report["needed"]
     of_needed = _("%(have)s, of %(need)s needed")
     facts = [
-        (_("Patients seen after a remission"), of_needed % {"have": f"{data['patients']:,}", "need": needed["patients"]}),
+        (
+            _("Patients seen after a remission"),
+            of_needed % {"have": f"{data['patients']:,}", "need": needed["patients"]},
+        ),
         (_("Relapses"), of_needed % {"have": f"{data['relapses']:,}", "need": needed["relapses"]}),
         (_("Landmark visits"), f"{data['landmarks']:,}"),
         (_("Rows (a landmark and a later interval)"), f"{data['rows']:,}"),
@@ -97,7 +101,7 @@ def _calibration(report: Json) -> Section:
     limits = GAP_LIMITS_MONTHS
     bands = [
         _("Under %g") % limits[0],
-        *(_("%(low)g to %(high)g") % {"low": low, "high": high} for low, high in zip(limits, limits[1:], strict=False)),
+        *(_("%(low)g to %(high)g") % {"low": low, "high": high} for low, high in pairwise(limits)),
         _("%g or more") % limits[-1],
     ]
     summary = [
@@ -142,14 +146,21 @@ def _calibration_plot(tenths: list[Json]) -> Plot:
     )
 
 
-def _groups(groups: Json, withheld: list[str]) -> Section:
+def _groups(groups: Json, parameters: Json) -> Section:
     text = _(
         "The protocol left out patients with major physical illness, so the model is tested in each condition. "
-        "Where it is clearly miscalibrated, the chart gives those patients no number."
+        "Where it is clearly miscalibrated, with an interval wholly outside 0.8 to 1.25 (or 0.7 to 1.3 for the "
+        "slope), the chart gives those patients no number."
     )
     rows = {GROUP_LABELS[group]: performance for group, performance in groups.items()}
     blocks: list[Block] = [Text(text), _performance_table("by-condition", _("By condition"), _("Condition"), rows)]
-    blocks += [Notice(_("The risk is withheld in this group: %s.") % GROUP_LABELS[g], "warning") for g in withheld]
+    for group in groups:
+        if group in parameters["withheld"]:
+            blocks.append(Notice(_("The risk is withheld in this group: %s.") % GROUP_LABELS[group], "warning"))
+        elif group in parameters["doubtful"]:
+            blocks.append(
+                Notice(_("The chart warns that the risk may be off in this group: %s.") % GROUP_LABELS[group])
+            )
     return Section(_("Conditions"), blocks)
 
 

@@ -71,7 +71,7 @@ class HeldOut:
             return Estimate()
         covariance = clustered_covariance(design, rows.relapsed, design @ estimates + self.gap_offset, rows.patient)
         margin = NORMAL_95 * np.sqrt(covariance[1, 1])
-        return Estimate(estimates[1], estimates[1] - margin, estimates[1] + margin)
+        return Estimate(*(estimates[1] + np.array([0, -margin, margin])).tolist())
 
 
 def hold_out(intervals: Intervals, training: np.ndarray, tested: np.ndarray, whole: LandmarkModel) -> HeldOut | None:
