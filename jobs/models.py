@@ -1,3 +1,6 @@
+from datetime import timedelta
+
+from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -83,6 +86,14 @@ class Heartbeat(models.Model):
     def record(cls, role: str, name: str = "") -> None:
         beat = cls(role=role, name=name, at=timezone.now())
         cls.objects.bulk_create([beat], update_conflicts=True, unique_fields=["role", "name"], update_fields=["at"])
+
+    @classmethod
+    def recent(cls) -> models.QuerySet["Heartbeat"]:
+        return cls.objects.filter(at__gte=timezone.now() - timedelta(seconds=settings.JOB_LEASE_SECONDS))
+
+    @classmethod
+    def is_alive(cls, role: str) -> bool:
+        return cls.recent().filter(role=role).exists()
 
 
 class Email(models.Model):

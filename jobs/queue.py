@@ -1,7 +1,7 @@
 """Asking for background work. Models are imported late, because app configurations import this module."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from django.db import IntegrityError, transaction
@@ -24,6 +24,17 @@ class Periodic:
     handler: str
     every: timedelta
     queue: str = BULK
+    # A local time, without a zone, that the intervals are counted from. Without one, the first run is at once.
+    counted_from: datetime | None = None
+
+    def first_due(self, now: datetime) -> datetime:
+        return self.next_due(now) if self.counted_from else now
+
+    def next_due(self, now: datetime) -> datetime:
+        if self.counted_from is None:
+            return now + self.every
+        intervals = (timezone.make_naive(now) - self.counted_from) // self.every + 1
+        return timezone.make_aware(self.counted_from + intervals * self.every)
 
 
 def enqueue(handler: str, *, key: str = "", queue: str = BULK, **arguments: Any) -> "Job":

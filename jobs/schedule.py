@@ -27,11 +27,12 @@ def tick() -> None:
     due_at = dict(Schedule.objects.values_list("handler", "due_at"))
     for task in declared_periodic():
         if task.handler not in due_at:
-            Schedule.objects.get_or_create(handler=task.handler, defaults={"due_at": now})
+            Schedule.objects.get_or_create(handler=task.handler, defaults={"due_at": task.first_due(now)})
         if due_at.get(task.handler, now) <= now:
             with transaction.atomic():
                 # Of two schedulers, only one can move the date on.
-                if Schedule.objects.filter(handler=task.handler, due_at__lte=now).update(due_at=now + task.every):
+                due = Schedule.objects.filter(handler=task.handler, due_at__lte=now)
+                if due.update(due_at=task.next_due(now)):
                     enqueue(task.handler, key=task.handler, queue=task.queue)
     for queue, count in Job.objects.runnable().values_list("queue").annotate(Count("pk")):
         wake(queue, count)

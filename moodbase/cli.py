@@ -3,6 +3,8 @@
 import os
 import sys
 
+from moodbase import __version__
+
 HELP = """\
 usage: moodbase COMMAND [options]
 
@@ -27,6 +29,7 @@ Run the parts of `serve` separately
   web         the web server
   worker      a worker for one queue
   scheduler   the scheduler
+  health      check that a worker or the scheduler is alive
 
 Without a registry
   analyse     run the statistical engines on any file
@@ -35,6 +38,9 @@ Without a registry
 DATABASE_URL and REDIS_URL switch to PostgreSQL and Redis.
 """
 
+# The other apps' commands, which cannot import the check.
+NEED_A_REGISTRY = {"import", "export", "refit"}
+
 
 def main() -> None:
     arguments = sys.argv[1:]
@@ -42,9 +48,7 @@ def main() -> None:
         case [] | ["-h" | "--help" | "help"]:
             print(HELP, end="")
         case ["--version"]:
-            from importlib.metadata import version
-
-            print(version("moodbase"))
+            print(__version__)
         case ["analyse", *rest]:
             from moodbase import analyse
 
@@ -54,7 +58,9 @@ def main() -> None:
 
 
 def _manage(arguments: list[str]) -> None:
-    from django.core.management import execute_from_command_line
+    import django
+    from django.core.management import CommandError, execute_from_command_line
+    from django.db import OperationalError
 
     from moodbase.home import default_home
 
@@ -65,4 +71,16 @@ def _manage(arguments: list[str]) -> None:
     # Fits run in parallel as chunks. Threads on top would fight for the same cores, and vary the rounding.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ["DJANGO_SETTINGS_MODULE"] = "moodbase.settings"
-    execute_from_command_line(["moodbase", *arguments])
+    try:
+        if arguments[0] in NEED_A_REGISTRY and not {"-h", "--help"} & set(arguments):
+            django.setup()
+            from moodbase.preparing import require_prepared_home
+
+            require_prepared_home()
+        execute_from_command_line(["moodbase", *arguments])
+    except CommandError as refusal:
+        raise SystemExit(f"CommandError: {refusal}") from None
+    except OperationalError as fault:
+        raise SystemExit(f"The database cannot be used: {fault}") from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

@@ -15,6 +15,9 @@ from django.db.migrations.loader import MigrationLoader
 
 from moodbase.models import KeyDigest
 
+# Marks a home whose keys some database depends on.
+IN_USE: Path = settings.HOME / "in-use"
+
 
 def prepare_home() -> None:
     require_database()
@@ -23,7 +26,8 @@ def prepare_home() -> None:
     call_command("createcachetable", verbosity=0)
     if not KeyDigest.objects.exists():
         KeyDigest.objects.create(digest=_digest_of_keys())
-    require_own_keys()
+    require_registry()
+    IN_USE.touch()
     _write_plotting_script()
     if not settings.REDIS_URL:
         _create_broker()
@@ -39,20 +43,28 @@ def require_database() -> None:
         raise CommandError(f"Cannot open the database: {error}") from None
 
 
-def require_prepared_home() -> None:
+def require_registry() -> MigrationLoader:
+    """Refuse a home that has no registry, or a later one, or keys that are not its database's."""
     require_database()
     loader = _refuse_later_schema()
-    if set(loader.graph.leaf_nodes()) - set(loader.applied_migrations):
-        raise CommandError(f"The registry in {settings.HOME} is not set up for this version. Run `moodbase init`.")
-    require_own_keys()
-
-
-def require_own_keys() -> None:
-    if not KeyDigest.objects.filter(digest=_digest_of_keys()).exists():
+    if KeyDigest._meta.db_table not in connection.introspection.table_names() or not KeyDigest.objects.exists():
+        raise CommandError(f"There is no registry in {settings.HOME}. Run `moodbase init`, or set MOODBASE_HOME.")
+    if not has_own_keys():
         raise CommandError(
             f"The keys in {settings.HOME / 'secrets'} are not this database's. Point MOODBASE_HOME at the home that "
             "it was made with, or restore a backup into an empty home and database."
         )
+    return loader
+
+
+def require_prepared_home() -> None:
+    loader = require_registry()
+    if set(loader.graph.leaf_nodes()) - set(loader.applied_migrations):
+        raise CommandError(f"The registry in {settings.HOME} needs upgrading for this version. Run `moodbase init`.")
+
+
+def has_own_keys() -> bool:
+    return KeyDigest.objects.filter(digest=_digest_of_keys()).exists()
 
 
 def _refuse_later_schema() -> MigrationLoader:

@@ -6,8 +6,10 @@ from urllib.parse import urlsplit
 import environ
 from csp.constants import NONE, SELF
 
+from moodbase import __version__
 from moodbase.home import open_home, secret
 
+VERSION = __version__
 HOME = open_home()
 if (HOME / "settings.env").exists():
     environ.Env.read_env(HOME / "settings.env")
@@ -26,6 +28,7 @@ ASSETS = PACKAGE.parent if (PACKAGE.parent / "pyproject.toml").exists() else PAC
 INSTALLED_APPS = [
     "moodbase",
     "jobs",
+    "refits",
     "registry",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -138,7 +141,7 @@ EMAIL_TIMEOUT = 20
 BASE_URL = env.str("MOODBASE_URL", "http://127.0.0.1:8000").rstrip("/")
 HOST_NAME = urlsplit(BASE_URL).hostname
 HTTPS = urlsplit(BASE_URL).scheme == "https"
-DEFAULT_FROM_EMAIL = env.str("MOODBASE_FROM_EMAIL", f"moodbase@{HOST_NAME if HTTPS else 'localhost'}")
+DEFAULT_FROM_EMAIL = env.str("MOODBASE_FROM_EMAIL", "") or f"moodbase@{HOST_NAME if HTTPS else 'localhost'}"
 
 DEBUG = False
 ALLOWED_HOSTS = [HOST_NAME] if HTTPS else ["127.0.0.1", "localhost", "[::1]"]

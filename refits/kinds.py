@@ -89,6 +89,10 @@ class Kind:
     def sections(self, version: "Version") -> Sequence[Section]:
         raise NotImplementedError
 
+    def warnings(self, version: "Version") -> Sequence[Any]:
+        """What has gone wrong with the active version since it was fitted, such as drift, in sentences."""
+        return []
+
 
 def declared_kinds() -> dict[str, str]:
     return {key: path for app in apps.get_app_configs() for key, path in getattr(app, "refit_kinds", {}).items()}

@@ -1,0 +1,1 @@
+"""Backups that can be taken while serving, and restored onto either database."""
