@@ -38,3 +38,13 @@ STATE_LABELS = {
     "relapsed": _("Relapsed"),
     "lapsed": _("No PHQ-9 for over a year"),
 }
+
+NO_RISK_REASONS = {
+    "not_in_remission": _("A risk of relapse is given only in remission."),
+    "no_model": _("No risk is given until a model has been validated on this registry’s patients and approved."),
+    "under_18": _("No risk is given: the models are for adults, and the patient was under 18."),
+    "bipolar_or_psychosis": _("No risk is given: the models leave out patients with bipolar disorder or psychosis."),
+    "withheld": _("No risk is given: the model is clearly miscalibrated in this patient’s group of conditions."),
+    "long_remission": _("No risk is given: the models cover the first two years of a remission."),
+    "died": _("No risk is given: the patient has died."),
+}

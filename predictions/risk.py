@@ -1,6 +1,6 @@
 """Episodes, states and relapse risks, by the same code for one patient's chart and for a whole registry."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -149,20 +149,29 @@ class Assessment:
             **self._current_risk(episode, remission_day, last_day),
         }
 
-    def barred_today(self, version: Version | None) -> np.ndarray:
-        """For each patient, why this version may give them no number now, whatever it gave at the time."""
+    @cached_property
+    def groups_today(self) -> dict[str, np.ndarray]:
+        return self.records.groups(self.records.patient, self._tomorrow)
+
+    @cached_property
+    def barred_today(self) -> dict[str, np.ndarray]:
+        """For each model and patient, why no number may be shown now, whatever it was at the time."""
         patient = self.records.patient
-        # A site ahead of the server's time zone may already have recorded tomorrow.
-        day = np.full(len(patient), to_days(self.records.today) + 1)
-        reason = why_no_risk(self.records, version, patient, day)
-        reason[self.records.state("follow_up", patient, day) == "died"] = "died"
-        return reason
+        died = self.records.state("follow_up", patient, self._tomorrow) == "died"
+        outside = np.where(died, "died", self.records.exclusion(patient, self._tomorrow))
+        versions = {"relapse": self.models.relapse, "trajectory": self.models.trajectory}
+        return {kind: _reasons(outside, version, lambda: self.groups_today) for kind, version in versions.items()}
+
+    @property
+    def _tomorrow(self) -> np.ndarray:
+        """What stands for today, since a site ahead of the server's time zone may already have recorded it."""
+        return np.full(len(self.records.patient), to_days(self.records.today) + 1)
 
     def _current_risk(self, episode: np.ndarray, remission_day: np.ndarray, last_day: np.ndarray) -> Table:
         landmark = _last_row_of(self.features["patient"], self.records.patient)
         landmark[pick(self.features["day"], landmark) != last_day] = -1
-        per_visit, per_visit_reason = self._latest(self.landmarks, landmark, self.models.trajectory)
-        static, static_reason = self._latest(self.episodes, episode, self.models.relapse)
+        per_visit, per_visit_reason = self._latest(self.landmarks, landmark, "trajectory")
+        static, static_reason = self._latest(self.episodes, episode, "relapse")
 
         in_remission = ~np.isnan(remission_day)
         has_per_visit = in_remission & (per_visit_reason == "")
@@ -179,19 +188,23 @@ class Assessment:
             "no_risk": np.where(in_remission & (landmark < 0), "long_remission", reason),
         }
 
-    def _latest(self, table: Table, row: np.ndarray, version: Version | None) -> tuple[np.ndarray, np.ndarray]:
-        barred, then = self.barred_today(version), np.append(table["no_risk"], "long_remission")[row]
+    def _latest(self, table: Table, row: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray]:
+        barred, then = self.barred_today[kind], np.append(table["no_risk"], "long_remission")[row]
         return pick(table["risk"], row), np.where(barred == "", then, barred)
 
 
 def why_no_risk(records: Records, version: Version | None, patient: np.ndarray, day: np.ndarray) -> np.ndarray:
     """Why this version gives these patients no number on these days, or "" where it gives one."""
-    reason = records.exclusion(patient, day).astype(object)
+    return _reasons(records.exclusion(patient, day), version, lambda: records.groups(patient, day))
+
+
+def _reasons(outside: np.ndarray, version: Version | None, groups: Callable[[], dict[str, np.ndarray]]) -> np.ndarray:
+    reason = outside.astype(object)
     if version is None:
         reason[reason == ""] = "no_model"
     elif withheld := version.parameters["withheld"]:
-        groups = records.groups(patient, day)
-        reason[(reason == "") & np.any([groups[group] for group in withheld], axis=0)] = "withheld"
+        members = groups()
+        reason[(reason == "") & np.any([members[group] for group in withheld], axis=0)] = "withheld"
     return reason
 
 

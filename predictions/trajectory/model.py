@@ -69,7 +69,8 @@ class LandmarkModel:
 
     def contributions(self, features: np.ndarray) -> dict[str, np.ndarray]:
         """What each feature adds to the log hazard, against a patient at the mean. A missing one adds nothing."""
-        return dict(zip(FEATURES, (np.nan_to_num(features - self.means) * self.coefficients[2:]).T, strict=True))
+        effects = np.nan_to_num(features - self.means) * self.coefficients[2:]
+        return {name: effects[:, place] for place, name in enumerate(FEATURES) if self.estimated[2 + place]}
 
 
 def _design(features: np.ndarray, gap_months: np.ndarray | float, means: np.ndarray) -> np.ndarray:
