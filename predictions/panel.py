@@ -140,9 +140,9 @@ class RiskPanel:
     @property
     def history(self) -> list[Row]:
         """Every risk on the chart, newest first, as text."""
-        rows = _history(self.remissions, _("Protocol, at remission"), self._models.relapse)
-        rows += _history(self.visits, _("Per-visit"), self._models.trajectory)
-        return [row | {"day": _day(row["day"])} for row in reversed(sorted(rows, key=lambda row: row["day"]))]
+        rows = _history(self.visits, _("Per-visit"), self._models.trajectory)
+        rows += _history(self.remissions, _("Protocol, at remission"), self._models.relapse)
+        return [row | {"day": _day(row["day"])} for row in sorted(rows, key=lambda row: row["day"], reverse=True)]
 
     @cached_property
     def curve(self) -> Plot | None:
