@@ -29,6 +29,7 @@ INSTALLED_APPS = [
     "moodbase",
     "jobs",
     "refits",
+    "predictions",
     "registry",
     "django.contrib.auth",
     "django.contrib.contenttypes",

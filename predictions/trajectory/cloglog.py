@@ -45,7 +45,7 @@ def fit_cloglog(
     if not found.converged[0] or curvature[0] < _FLAT:
         raise PrognosisError(
             "The predictors tell some relapses from the other visits perfectly (separation), so their effects cannot "
-            "be estimated. This passes as more relapses are recorded."
+            "be estimated."
         )
     return found.position[0]
 

@@ -112,7 +112,4 @@ def _refuse_collinear(design: np.ndarray, terms: np.ndarray) -> None:
     values, vectors = np.linalg.eigh(products / np.outer(lengths, lengths))
     if values[0] < 1e-11:
         involved = ", ".join(term for term in terms[np.abs(vectors[:, 0]) > 1e-4] if term != "intercept")
-        raise PrognosisError(
-            f"These terms are collinear, so their effects cannot be told apart: {involved}. "
-            "This passes as more patients are followed after remission."
-        )
+        raise PrognosisError(f"These terms are collinear, so their effects cannot be told apart: {involved}.")

@@ -14,6 +14,7 @@ from predictions.prognosis.errors import PrognosisError
 from predictions.prognosis.sample_size import required_sample
 from predictions.records import read_records
 from predictions.trajectory import development
+from predictions.trajectory.landmarks import Intervals
 from predictions.trajectory.model import TERMS, LandmarkModel, fit_model
 from predictions.trajectory.report import report_sections
 from predictions.trajectory.validation import ACCEPTABLE_SLOPE
@@ -38,19 +39,15 @@ class TrajectoryRefit(Kind):
         fit.progress(0.05, _("Reading the visits"))
         records = read_records(as_of=fit.as_of, today=fit.today).for_fitting()
         intervals = development.usable_intervals(records)
-        size = _("%(patients)s of %(needed)s patients and %(relapses)s of %(needed_relapses)s relapses") % {
-            "patients": f"{intervals.patients:,}",
-            "needed": NEEDED.n,
-            "relapses": f"{intervals.relapses:,}",
-            "needed_relapses": NEEDED.events,
-        }
+        is_enough = intervals.patients >= NEEDED.n and intervals.relapses >= NEEDED.events
+        size = _size(intervals, is_enough)
         try:
             fit.progress(0.3, _("Fitting the model"))
             model = fit_model(intervals)
             fit.progress(0.4, _("Testing it on other patients"))
             report = development.validate(records, intervals, model, fit.seed)
         except PrognosisError as error:
-            message = _("%(cause)s The registry has %(size)s needed after remission; refit when more are recorded.")
+            message = _("%(cause)s So far: %(size)s. Refit when more remissions have been followed up.")
             raise RefitError(message % {"cause": error, "size": size}) from error
         fit.progress(0.7, _("Testing it on other sites"))
         report |= {
@@ -77,11 +74,10 @@ class TrajectoryRefit(Kind):
             },
             "fitted_on": fit.today,
         }
-        is_enough = intervals.patients >= NEEDED.n and intervals.relapses >= NEEDED.events
         checks = [Check(_("Enough patients and relapses"), is_enough, size), *_validation_checks(report)]
         if fit.active:
             checks.append(_movement_check(risk, LandmarkModel.from_parameters(fit.active.parameters).risk(features)[0]))
-        summary = _("%(size)s needed. AUC %(auc).2f, against %(latest).2f for the latest PHQ-9 alone.") % {
+        summary = _("%(size)s. AUC %(auc).2f, against %(latest).2f for the latest PHQ-9 alone.") % {
             "size": size,
             "auc": discrimination.model.estimate,
             "latest": discrimination.latest_phq9.estimate,
@@ -96,6 +92,15 @@ class TrajectoryRefit(Kind):
 
     def warnings(self, version: Version) -> Sequence[str]:
         return drift_warnings(version)
+
+
+def _size(intervals: Intervals, is_enough: bool) -> str:
+    if is_enough:
+        words = _("%(patients)s patients and %(relapses)s relapses, where %(n)s and %(events)s are needed")
+    else:
+        words = _("%(patients)s of %(n)s patients and %(relapses)s of %(events)s relapses")
+    found = {"patients": f"{intervals.patients:,}", "relapses": f"{intervals.relapses:,}"}
+    return words % (found | {"n": NEEDED.n, "events": NEEDED.events})
 
 
 def _validation_checks(report: dict[str, Any]) -> list[Check]:

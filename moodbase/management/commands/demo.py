@@ -7,7 +7,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 from tabulate import tabulate
 
-from moodbase.demo import fill, staff
+from moodbase.demo import fill, fitting, staff
 from moodbase.demo.simulator import DEFAULT_PATIENTS, simulate
 from moodbase.management.commands import serve
 from moodbase.preparing import prepare_home, require_database
@@ -44,6 +44,8 @@ class Command(serve.Command):
         else:
             self.say(f"Simulating {patients:,} patients and four years of visits. None of them is real.")
             _fill(patients)
+        for result in fitting.fit_models():
+            self.say(f"  {result}")
 
         rows = [(name, staff.password_of(name), sees) for name, sees in staff.SIGN_INS.items()]
         self.say(f"\n{tabulate(rows, headers=['Sign in as', 'Password', 'To see'], disable_numparse=True)}\n\n")
