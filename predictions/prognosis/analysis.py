@@ -124,8 +124,9 @@ class Analysis:
 
 
 def _describe_fits(fits: Fits, sites: list[str]) -> dict[str, Any]:
-    single = fits.log_likelihoods is not None and len(fits.log_likelihoods) == 1
-    described: dict[str, Any] = {"log_likelihood": fits.log_likelihoods.item() if single else None}  # type: ignore[union-attr]
+    described: dict[str, Any] = {"log_likelihood": None}
+    if fits.log_likelihoods is not None and len(fits.log_likelihoods) == 1:
+        described["log_likelihood"] = fits.log_likelihoods.item()
     if fits.working_correlations is not None:
         described["working_correlation"] = float(fits.working_correlations.mean())
     if fits.site_covariances is None or fits.site_effects is None:

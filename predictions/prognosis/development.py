@@ -55,10 +55,10 @@ class Model:
         margin = stdtrit(freedom, 0.975) * se
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             p, odds_ratio = 2 * stdtr(freedom, -np.abs(estimate / se)), np.exp(estimate)
-        rows = np.column_stack([estimate, se, estimate - margin, estimate + margin]).tolist()
+        rows = np.column_stack([estimate, se, margin, p, odds_ratio]).tolist()
         return {
-            name: Coefficient(*rows[place], p=existing(p[place]), odds_ratio=existing(odds_ratio[place]))  # type: ignore[misc]
-            for place, name in enumerate(self.design.names)
+            name: Coefficient(value, error, value - half, value + half, existing(chance), existing(ratio))
+            for name, (value, error, half, chance, ratio) in zip(self.design.names, rows, strict=True)
         }
 
     def p_value(self, column: str) -> float:

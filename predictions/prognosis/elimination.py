@@ -26,7 +26,8 @@ class Exploration:
 
 
 def explore(study: Study, tables: Floats, main: Model) -> Exploration:
-    kept, removed = list(study.plan.explore), []
+    kept = list(study.plan.explore)
+    removed: list[Removal] = []
     while True:
         model = estimate(study, tables, [*main.columns, *kept], main.choices, model=main.fits.model)
         p = {name: model.p_value(name) for name in kept}

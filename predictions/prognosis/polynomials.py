@@ -1,6 +1,7 @@
 """Choosing fractional polynomials by the closed test procedure (Royston and Sauerbrei)."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
@@ -107,7 +108,7 @@ class _Regression:
         # Each column's latest estimate, from which the next models start.
         self.estimates = np.zeros(len(columns))
 
-    def deviances(self, powers: dict[str, Powers], name: str, candidates: list[Powers]) -> Floats:
+    def deviances(self, powers: dict[str, Powers], name: str, candidates: Sequence[Powers]) -> Floats:
         """The deviance with each candidate form of one predictor, the others being held at theirs."""
         held = self.fixed + [place for other in powers if other != name for place in self._picks(other, powers[other])]
         picks = np.array([held + self._picks(name, candidate) for candidate in candidates], dtype=np.int64)

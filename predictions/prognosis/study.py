@@ -184,10 +184,11 @@ def require_both_outcomes(name: str, outcome: Floats) -> None:
 
 def _as_column(name: str, given: Any) -> NDArray[Any]:
     column = np.asarray(given)
-    if column.dtype.kind not in "biuf":
+    if column.dtype == object and any(isinstance(value, str) for value in column):
         # None and NaN are the gaps of a data frame's text column.
-        gaps = np.equal(column, None) | (column != column) if column.dtype == object else False  # type: ignore[call-overload]
-        return np.where(gaps, "", column).astype(str)
+        return np.array(["" if value is None or value != value else value for value in column], dtype=str)
+    if _is_text(column):
+        return column
     if (np.abs(column := column.astype(float)) > LARGEST_VALUE).any():
         raise PrognosisError(f"Column {name} holds a value too large to be a measurement.")
     return column

@@ -1,15 +1,17 @@
 """Small loops that the kernels share, each simple enough for the compiler to vectorise."""
 
 import math
+from typing import Any
 
 from numba import njit
 
 from predictions.prognosis.arrays import Floats
 
 # Sums may be reordered, but infinities and NaN keep their meaning. Without the GIL, threads use every core.
-OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 kernel = njit(**OPTIONS)
-helper = njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Only kernels call a helper, so it is spared the compiling of an entry from Python.
+helper = njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 
 # Log-odds are capped here, where risk is 1 to machine precision, so that products of odds cannot overflow.
 CERTAIN = 100.0
