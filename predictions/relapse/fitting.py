@@ -1,0 +1,147 @@
+"""The three steps of a refit, as a worker runs them."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from django.utils.translation import gettext as _
+
+from predictions.cohort import read_cohort
+from predictions.predictors import PROTOCOL
+from predictions.prognosis import calibration
+from predictions.prognosis.analysis import Analysis
+from predictions.prognosis.arrays import expit
+from predictions.prognosis.elimination import unadjusted
+from predictions.prognosis.equation import Equation
+from predictions.prognosis.errors import PrognosisError
+from predictions.prognosis.performance import concordance_interval
+from predictions.prognosis.study import Plan
+from predictions.relapse import checks
+from predictions.relapse.cohort import OUTCOME, command_arguments, protocol_plan, with_known_outcome
+from predictions.relapse.description import describe
+from predictions.relapse.groups import validate_groups
+from predictions.relapse.settings import risk_of_bias
+from predictions.relapse.variations import Variation, variations_of
+from predictions.timeline import Table
+from refits.kinds import Fit, Outcome, RefitError
+from registry.models import Site
+
+FEWEST_OF_EACH_OUTCOME = 10
+# Rows times tables times replicates: about a second's work.
+CHUNK_SIZE = 1_000_000
+MOST_REPLICATES_IN_CHUNK = 50
+
+Task = Variation | range
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """Each step develops the main model again from these: that is quicker than storing its imputed tables."""
+
+    rows: Table
+    plan: Plan
+    groups: dict[str, np.ndarray]
+    tasks: list[Task]
+    description: dict[str, Any]
+
+
+def prepare(fit: Fit) -> Prepared:
+    cohort = read_cohort(fit.as_of, fit.today)
+    rows = with_known_outcome(cohort.first_episodes)
+    n, events = len(rows[OUTCOME]), int(rows[OUTCOME].sum())
+    counted = _(
+        "The registry has %(progress)s. An episode counts once its remission is over a year old, "
+        "and a PHQ-9 was taken 6 to 12 months after it."
+    ) % {"progress": checks.progress(n, events)}
+    plan = protocol_plan(rows, replicates=fit.options["replicates"], seed=fit.seed)
+    if plan is None or min(events, n - events) < FEWEST_OF_EACH_OUTCOME:
+        raise RefitError(f"{_('There is too little to fit yet.')} {counted}")
+    try:
+        tables = len(Analysis.of(rows, plan).tables)
+    except PrognosisError as refusal:
+        raise RefitError(f"{refusal} {counted}") from None
+
+    sites = {
+        code: {"name": name, "omit": pk in fit.settings["omit_sites"], "bias": risk_of_bias(fit.settings, pk)}
+        for pk, code, name in Site.objects.values_list("pk", "code", "name")
+    }
+    step = min(max(CHUNK_SIZE // (n * tables), 1), MOST_REPLICATES_IN_CHUNK)
+    replicates = range(plan.bootstraps)
+    known = ~np.isnan(cohort.first_episodes[OUTCOME])
+    return Prepared(
+        rows=rows,
+        plan=plan,
+        groups={key: members[known] for key, members in cohort.first_episode_groups.items()},
+        tasks=[*variations_of(plan, rows, sites), *(replicates[start : start + step] for start in replicates[::step])],
+        description={"flow": cohort.flow, "sites": sites, "cohort": describe(cohort.first_episodes)},
+    )
+
+
+def run_chunk(prepared: Prepared, task: Task) -> Any:
+    if isinstance(task, range):
+        return Analysis.of(prepared.rows, prepared.plan).resample(task)
+    asked = {"kind": task.kind, "omitted": task.plan.omit_sites, "candidates": task.plan.explore}
+    try:
+        return asked | {"result": Analysis.of(prepared.rows, task.plan).result(), "refusal": None}
+    except PrognosisError as refusal:
+        # A side analysis that the data cannot support is reported as such, and costs the main model nothing.
+        return asked | {"result": None, "refusal": str(refusal)}
+
+
+def finish(fit: Fit, prepared: Prepared, results: list[Any]) -> Outcome:
+    rows, plan = prepared.rows, prepared.plan
+    analysis = Analysis.of(rows, plan)
+    result = analysis.result(np.vstack([each for each in results if isinstance(each, np.ndarray)]))
+    equation = analysis.equation(result["bootstrap"]["shrinkage"])
+    prediction = equation.predict(rows)
+    groups = validate_groups(rows[OUTCOME], prediction, prepared.groups)
+    validation = _validation(result)
+
+    judged = checks.checks_of(result, validation)
+    if fit.active:
+        before = Equation.from_json(fit.active.parameters["equation"]).predict(rows)
+        judged.append(checks.change_check(prediction.risk, before.risk, fit.active.label))
+    alone = unadjusted(analysis.study, analysis.tables, result["model"])
+    outcome, final_risk = analysis.study.outcome, expit(np.array(equation.coefficients) @ analysis.model.design.values)
+    return Outcome(
+        parameters={
+            "equation": equation.to_json(),
+            "coefficients": result["final_model"]["coefficients"],
+            "validation": validation,
+            "withheld": [key for key, group in groups.items() if group["withheld"]],
+            "fitted_on": fit.today,
+            "arguments": command_arguments(plan),
+        },
+        report={
+            **prepared.description,
+            "left_out": [name for name in PROTOCOL if name not in plan.main],
+            "main": result,
+            "unadjusted": {term: asdict(coefficient) for term, coefficient in alone.items()},
+            "roc": calibration.roc_curve(outcome, final_risk),
+            # Every whole percentage, so that thresholds set later need no refit.
+            "accuracy": [asdict(calibration.accuracy(outcome, final_risk, cut / 100)) for cut in range(1, 100)],
+            "groups": groups,
+            "variations": [each for each in results if isinstance(each, dict)],
+        },
+        checks=judged,
+        summary=_("%(progress)s. C is %(c).2f after optimism, from %(replicates)d bootstrap replicates.")
+        % {
+            "progress": checks.progress(result["n"], result["events"]),
+            "c": validation["c"],
+            "replicates": plan.bootstraps,
+        },
+    )
+
+
+def _validation(result: dict[str, Any]) -> dict[str, Any]:
+    """The figures that go with every risk shown. C's interval is the apparent one, moved by the optimism."""
+    apparent, correction = result["apparent"], result["bootstrap"]
+    low, high = concordance_interval(apparent["c"], apparent["c_se"])
+    return {
+        "n": result["n"],
+        "events": result["events"],
+        **correction["adjusted"],
+        "c_low": low - correction["optimism"]["c"],
+        "c_high": high - correction["optimism"]["c"],
+        "sites_c": (checks.pooled(result, "c") or {}).get("estimate"),
+    }
