@@ -109,6 +109,7 @@ def finish(fit: Fit, prepared: Prepared, results: list[Any]) -> Outcome:
             "coefficients": result["final_model"]["coefficients"],
             "validation": validation,
             "withheld": [key for key, group in groups.items() if group["withheld"]],
+            "doubtful": {key: group["ratio"]["estimate"] for key, group in groups.items() if group["doubtful"]},
             "fitted_on": fit.today,
             "arguments": command_arguments(plan),
         },

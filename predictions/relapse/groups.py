@@ -38,4 +38,5 @@ def _validate(outcome: np.ndarray, linear: np.ndarray, risk: np.ndarray) -> dict
         "ratio": asdict(ratio),
         "measures": asdict(measures) if measures else None,
         "withheld": bool(ratio.clearly_off or slope_is_off),
+        "doubtful": bool(ratio.probably_off),
     }

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
+from predictions.monitoring.report import drift_warnings, monitoring_section
 from predictions.prognosis.errors import PrognosisError
 from predictions.relapse.report import sections
 from predictions.relapse.settings import RelapseSettings, RunOptions
@@ -40,4 +41,7 @@ class RelapseRefit(Kind):
         return finish(fit, prepared, results)
 
     def sections(self, version: Version) -> Sequence[Section]:
-        return sections(version)
+        return [*sections(version), monitoring_section(version)]
+
+    def warnings(self, version: Version) -> list[str]:
+        return drift_warnings(version)

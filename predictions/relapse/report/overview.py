@@ -71,9 +71,7 @@ def methods() -> Section:
         ),
         (
             _("Remission"),
-            _(
-                "A PHQ-9 under 10 and at least 5 below the total of 10 or more that began the episode, 56 to 365 days on."
-            ),
+            _("A PHQ-9 under 10 and at least 5 lower, 56 to 365 days after a total of 10 or more began the episode."),
         ),
         (
             _("Outcome"),

@@ -106,6 +106,8 @@ def by_condition(report: Report) -> Section:
     for key, group in report["groups"].items():
         ratio, measures = group["ratio"], group["measures"]
         verdict = _("Shown") if measures else _("Shown; too few to judge")
+        if group["doubtful"]:
+            verdict = _("Shown with a warning")
         rows.append(
             [
                 *(GROUP_LABELS[key], ratio["rows"], ratio["observed"], ratio["expected"]),
@@ -120,8 +122,9 @@ def by_condition(report: Report) -> Section:
     ]
     text = _(
         "The protocol left out patients with major physical illness, so the final equation is tested in each "
-        "condition. Its risk is withheld from a group if observed over expected is outside 0.8 to 1.25 with an "
-        "interval that excludes 1, or if the slope’s whole interval is outside 0.7 to 1.3."
+        "condition. Its risk is withheld from a group if the whole interval of observed over expected is outside "
+        "0.8 to 1.25, or that of the slope is outside 0.7 to 1.3. It carries a warning if observed over expected is "
+        "outside that range, with an interval that excludes 1."
     )
     note = _("Conditions are those held at remission. A patient may be in several groups.")
     table = Table("conditions", _("The final equation in each group"), columns, rows, note, digits=1)
