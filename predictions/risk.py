@@ -7,8 +7,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from refits.models import Version
-from refits.versions import active_versions
 
 from predictions.cohort import episode_fates
 from predictions.episodes import LONGEST_GAP_DAYS, derive_episodes
@@ -18,6 +16,8 @@ from predictions.records import Records, read_records
 from predictions.timeline import DAYS_PER_MONTH, Table, pick, rows_of, to_dates, to_days
 from predictions.trajectory.landmarks import feature_matrix, find_landmarks
 from predictions.trajectory.model import HORIZON_MONTHS, LandmarkModel
+from refits.models import Version
+from refits.versions import active_versions
 
 HORIZON_DAYS = round(HORIZON_MONTHS * DAYS_PER_MONTH)
 

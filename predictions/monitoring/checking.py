@@ -7,7 +7,6 @@ import numpy as np
 from django.conf import settings
 from django.db import transaction
 from django.utils.translation import gettext as _
-from refits.models import Run, Version
 
 from jobs.outbox import queue_email
 from jobs.work import Work
@@ -19,6 +18,7 @@ from predictions.prognosis.performance import concordance
 from predictions.records import Records, read_records
 from predictions.risk import Models
 from predictions.timeline import Table, rows_of
+from refits.models import Run, Version
 from registry.models import User
 
 # Stricter than the usual 5%, and shared among the sites and conditions, because the check is repeated every day.

@@ -4,10 +4,10 @@ from typing import Any
 
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
-from refits.models import Version
 
 from predictions.labels import GROUP_LABELS
 from predictions.models import CalibrationCheck
+from refits.models import Version
 from refits.report import Block, Notice, Section, Table, Text
 
 

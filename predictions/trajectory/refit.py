@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from refits.models import Version
 
 from predictions.calibration import ACCEPTABLE_RATIO
 from predictions.monitoring.report import drift_warnings
@@ -19,6 +18,7 @@ from predictions.trajectory.model import TERMS, LandmarkModel, fit_model
 from predictions.trajectory.report import report_sections
 from predictions.trajectory.validation import ACCEPTABLE_SLOPE
 from refits.kinds import Check, Fit, Kind, Outcome, RefitError
+from refits.models import Version
 from refits.report import Section
 
 # The protocol's expected relapse rate and fit, for every term but the intercept.

@@ -5,13 +5,13 @@ from itertools import pairwise
 from typing import Any
 
 from django.utils.translation import gettext as _
-from refits.models import Version
 
 from predictions.labels import GROUP_LABELS, LABELS
 from predictions.monitoring.report import monitoring_section
 from predictions.prognosis.arrays import NORMAL_95
 from predictions.trajectory.development import GAP_LIMITS_MONTHS
 from predictions.trajectory.model import TERMS
+from refits.models import Version
 from refits.report import Block, Facts, Notice, Plot, Section, Table, Text
 
 Json = dict[str, Any]
