@@ -24,6 +24,8 @@ Look after it
   backup      write a backup, even while serving
   restore     restore a backup into an empty home
   verify      check the database, its guards and the caches
+  recover     let a locked-out user back in
+  erasures    list erased records, or erase them again after a restore
 
 Run the parts of `serve` separately
   web         the web server

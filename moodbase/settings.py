@@ -55,6 +55,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "registry.accounts.sessions.SessionRules",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -182,7 +183,41 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
+IDLE_MINUTES = env.int("MOODBASE_IDLE_MINUTES", 30)
+SESSION_COOKIE_AGE = max(12 * 3600, 2 * 60 * IDLE_MINUTES)
+PASSWORD_RESET_TIMEOUT = 3600
+
+ACCOUNT_ADAPTER = "registry.accounts.adapters.AccountAdapter"
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_SESSION_REMEMBER = False
+ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
+ACCOUNT_REAUTHENTICATION_METHODS = ["password"]
+ACCOUNT_EMAIL_NOTIFICATIONS = True
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_EMAIL_SUBJECT_PREFIX = "moodbase: "
+# An account comes from an invitation to its address, and its user cannot change that.
+ACCOUNT_EMAIL_VERIFICATION = "none"
+MFA_ALLOW_UNVERIFIED_EMAIL = True
+# Five wrong passwords or codes lock an account. A whole hospital can share one network address, so that limit is loose.
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "100/m/ip,5/15m/key"}
+ACCOUNT_FORMS = {
+    "login": "registry.accounts.forms.SignInForm",
+    "reauthenticate": "registry.accounts.forms.ConfirmPasswordForm",
+    "change_password": "registry.accounts.forms.ChangePasswordForm",
+    "reset_password": "registry.accounts.forms.ForgottenPasswordForm",
+    "reset_password_from_key": "registry.accounts.forms.ResetPasswordForm",
+}
+
+MFA_ADAPTER = "registry.accounts.adapters.SecondFactorAdapter"
 MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
+MFA_TOTP_ISSUER = "moodbase"
+# The code before and the code after also pass, for a phone whose clock is a little out.
+MFA_TOTP_TOLERANCE = 1
+MFA_FORMS = {
+    "authenticate": "registry.accounts.forms.CodeForm",
+    "activate_totp": "registry.accounts.forms.FirstCodeForm",
+}
 
 # The API
 

@@ -5,6 +5,6 @@ from moodbase.operations import operations
 urlpatterns = [
     path("models/", include("refits.urls")),
     path("operations/", operations, name="operations"),
-    path("accounts/", include("allauth.urls")),
+    path("", include("registry.accounts.urls")),
     path("", include("registry.urls")),
 ]

@@ -8,10 +8,15 @@ from jobs.queue import URGENT, Periodic
 
 class RegistryConfig(AppConfig):
     name = "registry"
-    periodic = [Periodic("registry.alerts.notices.notify_all", timedelta(minutes=1), queue=URGENT)]
+    periodic = [
+        Periodic("registry.alerts.notices.notify_all", timedelta(minutes=1), queue=URGENT),
+        Periodic("registry.rights.scrubbing.scrub", timedelta(minutes=15)),
+        Periodic("registry.accounts.sessions.delete_expired", timedelta(hours=6)),
+    ]
 
     def ready(self) -> None:
         from registry import guards, sql  # noqa: F401  (sql registers a lookup)
+        from registry.accounts import receivers  # noqa: F401
 
         pre_migrate.connect(guards.before_migrations, sender=self)
         post_migrate.connect(guards.after_migrations, sender=self)

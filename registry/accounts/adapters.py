@@ -1,0 +1,67 @@
+"""How allauth behaves here."""
+
+import time
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.mfa.adapter import DefaultMFAAdapter
+from cryptography.fernet import Fernet
+from django.conf import settings
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from registry import audit
+from registry.accounts import sessions
+from registry.models import Action, User
+
+# For this long after signing in, a user may change two-factor settings without giving the password again.
+FRESH_SECONDS = 600
+
+
+class AccountAdapter(DefaultAccountAdapter):
+    error_messages = DefaultAccountAdapter.error_messages | {
+        "email_password_mismatch": _("That e-mail address and password do not match an account."),
+        "too_many_login_attempts": _("There have been too many wrong tries. Wait 15 minutes, then try again."),
+    }
+
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def login(self, request: HttpRequest, user: User) -> None:
+        super().login(request, user)
+        # allauth has asked for a code by now, if the user has an authenticator to take one from.
+        sessions.note_second_factor(request, user)
+
+    def authentication_failed(self, request: HttpRequest, **credentials: Any) -> None:
+        # An unknown address is not kept: it may be a password typed into the wrong box.
+        if user := User.objects.filter(email=credentials.get("email")).first():
+            audit.record(Action.SIGN_IN_FAILED, by=user, wrong="password")
+
+    def is_reauthentication_required(self, *, app: str, **kwargs: Any) -> bool:
+        return bool(time.time() - self.request.session.get(sessions.SIGNED_IN_AT, 0) > FRESH_SECONDS)
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return reverse("accounts:profile")
+
+    def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
+        # Otherwise a reset would revive an invitation that has expired.
+        if user.has_usable_password():
+            super().send_password_reset_mail(user, email, context)
+
+    def send_notification_mail(
+        self, template_prefix: str, user: User, context: dict[str, Any] | None = None, email: str | None = None
+    ) -> None:
+        super().send_notification_mail(template_prefix, user, context, email or user.email)
+
+
+class SecondFactorAdapter(DefaultMFAAdapter):
+    def encrypt(self, text: str) -> str:
+        return Fernet(settings.ENCRYPTION_KEY).encrypt(text.encode()).decode()
+
+    def decrypt(self, encrypted_text: str) -> str:
+        return Fernet(settings.ENCRYPTION_KEY).decrypt(encrypted_text).decode()
+
+    def build_totp_svg(self, url: str) -> str:
+        # Drawn inline, since the content security policy allows no data: image.
+        return "<svg" + super().build_totp_svg(url).partition("<svg")[2]

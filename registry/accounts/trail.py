@@ -1,0 +1,122 @@
+"""Reading the audit trail. An administrator reads all of it, and a site manager what concerns their sites.
+
+A patient appears as a record number, with an identifier only for a reader who manages that patient's site.
+"""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from registry import audit
+from registry.models import Action, AuditEvent, Membership, Patient, Site, User
+from registry.permissions import Permission
+
+SESSION_ACTIONS = (Action.SIGNED_IN, Action.SIGN_IN_FAILED, Action.SIGNED_OUT)
+ACTION_LABELS = dict(Action.choices)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    number: int
+    at: datetime
+    user: str
+    email: str
+    action: str
+    site: str
+    patient: int | None
+    identifier: str
+    detail: str
+
+    @property
+    def label(self) -> Any:
+        return ACTION_LABELS.get(self.action, self.action)
+
+    @property
+    def flagged(self) -> bool:
+        return self.action == Action.ROLE_SELF_GRANTED
+
+
+def readable_by(reader: User) -> QuerySet[AuditEvent]:
+    if reader.is_administrator:
+        return AuditEvent.objects.all()
+    sites = Site.objects.open_to(reader, Permission.MANAGE_SITE)
+    staff = Membership.objects.filter(site__in=sites).values("user")
+    return AuditEvent.objects.filter(Q(site__in=sites) | Q(action__in=SESSION_ACTIONS, user__in=staff))
+
+
+def known_users(reader: User) -> QuerySet[User]:
+    """Those whom the reader may look for: their staff, and anyone who has acted at their sites."""
+    users = User.objects.order_by("last_name", "first_name")
+    if reader.is_administrator:
+        return users
+    sites = Site.objects.open_to(reader, Permission.MANAGE_SITE)
+    staff, actors = (model.objects.filter(site__in=sites).values("user") for model in (Membership, AuditEvent))
+    return users.filter(Q(pk__in=staff) | Q(pk__in=actors))
+
+
+def search(
+    reader: User,
+    *,
+    patient: int | None = None,
+    user: User | None = None,
+    action: str = "",
+    site: Site | None = None,
+    since: date | None = None,
+    until: date | None = None,
+    before: int | None = None,
+) -> QuerySet[AuditEvent]:
+    """Newest first."""
+    events = readable_by(reader)
+    if patient:
+        of_patient = AuditEvent.objects.none()
+        for record in Patient.objects.published().filter(Q(pk=patient) | Q(merged_into=patient)):
+            of_patient |= audit.events_of(record)
+        events &= of_patient
+    zone = timezone.get_current_timezone()
+    conditions = {
+        "user": user,
+        "action": action,
+        "site": site,
+        "at__gte": since and datetime.combine(max(since, date(1970, 1, 1)), time.min, zone),
+        "at__lte": until and datetime.combine(min(max(until, date(1970, 1, 1)), date(9000, 1, 1)), time.max, zone),
+        "pk__lt": before,
+    }
+    return events.filter(**{name: value for name, value in conditions.items() if value}).order_by("-pk")
+
+
+def entries(events: QuerySet[AuditEvent], reader: User) -> list[Entry]:
+    rows = list(events.values_list("pk", "at", "user", "action", "site__name", "patient", "detail"))
+    users = User.objects.in_bulk({pk for row in rows for pk in (row[2], row[6].get("account")) if pk})
+    names, emails = {pk: str(user) for pk, user in users.items()}, {pk: user.email for pk, user in users.items()}
+    managed = Patient.objects.visible_to(reader, Permission.MANAGE_SITE)
+    mentioned = managed.filter(pk__among={row[5] for row in rows if row[5]})
+    identifiers = dict(mentioned.values_list("pk", "identity__identifier"))
+    return [
+        Entry(
+            number=pk,
+            at=at,
+            user=names.get(user, ""),
+            email=emails.get(user, ""),
+            action=action,
+            site=site or "",
+            patient=patient,
+            identifier=identifiers.get(patient, ""),
+            detail="; ".join(_phrase(key, value, names) for key, value in detail.items()),
+        )
+        for pk, at, user, action, site, patient, detail in rows
+    ]
+
+
+def _phrase(key: str, value: Any, names: dict[int, str]) -> str:
+    if key == "account":
+        value = names.get(value, value)
+    elif key == "role":
+        value = value.replace("_", " ")
+    elif isinstance(value, dict):
+        value = ", ".join(f"{name} {part}" for name, part in value.items()) or "none"
+    elif isinstance(value, list):
+        value = ", ".join(map(str, value)) or "none"
+    return str(value) if key == "what" else f"{key.replace('_', ' ')}: {value}"
