@@ -188,8 +188,9 @@ SESSION_COOKIE_AGE = max(12 * 3600, 2 * 60 * IDLE_MINUTES)
 PASSWORD_RESET_TIMEOUT = 3600
 
 ACCOUNT_ADAPTER = "registry.accounts.adapters.AccountAdapter"
-ACCOUNT_LOGIN_METHODS = {"email"}
-ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+# A user's name is their address, except in the demo.
+ACCOUNT_LOGIN_METHODS = {"email", "username"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "username*", "password1*"]
 ACCOUNT_SESSION_REMEMBER = False
 ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
 ACCOUNT_REAUTHENTICATION_METHODS = ["password"]

@@ -7,6 +7,7 @@ from allauth.account.adapter import DefaultAccountAdapter
 from allauth.mfa.adapter import DefaultMFAAdapter
 from cryptography.fernet import Fernet
 from django.conf import settings
+from django.db.models import Q
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
@@ -17,11 +18,13 @@ from registry.models import Action, User
 
 # For this long after signing in, a user may change two-factor settings without giving the password again.
 FRESH_SECONDS = 600
+MISMATCH = _("That e-mail address and password do not match an account.")
 
 
 class AccountAdapter(DefaultAccountAdapter):
     error_messages = DefaultAccountAdapter.error_messages | {
-        "email_password_mismatch": _("That e-mail address and password do not match an account."),
+        "email_password_mismatch": MISMATCH,
+        "username_password_mismatch": MISMATCH,
         "too_many_login_attempts": _("There have been too many wrong tries. Wait 15 minutes, then try again."),
     }
 
@@ -35,7 +38,8 @@ class AccountAdapter(DefaultAccountAdapter):
 
     def authentication_failed(self, request: HttpRequest, **credentials: Any) -> None:
         # An unknown address is not kept: it may be a password typed into the wrong box.
-        if user := User.objects.filter(email=credentials.get("email")).first():
+        typed = credentials["username"].lower()
+        if user := User.objects.filter(Q(email=typed) | Q(username=typed)).first():
             audit.record(Action.SIGN_IN_FAILED, by=user, wrong="password")
 
     def is_reauthentication_required(self, *, app: str, **kwargs: Any) -> bool:
