@@ -31,6 +31,7 @@ INSTALLED_APPS = [
     "refits",
     "predictions",
     "registry",
+    "exchange",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

@@ -97,11 +97,13 @@ def _tables(entries: list[tuple[str, Resource]]) -> list[Table]:
         elif kind == "QuestionnaireResponse":
             rows = tables[resource.get("questionnaire", kind)]
             rows.add(entry, references.visit(resource) | _answers(resource.get("item", []), rows))
+        elif kind == "Observation" and any(map(references.has, resource.get("derivedFrom", []))):
+            left_out["Observation derived from another resource of the file"] += 1
         elif kind == "Observation":
             code = _coding(resource.get("code", {})).get("code", "")
             value = _value(resource, tables[kind].value_labels["value"])
             tables[kind].add(entry, references.visit(resource) | {"item": code, "value": value})
-        elif kind not in ("Organization", "Questionnaire"):
+        elif kind not in ("Organization", "Questionnaire", "CodeSystem", "ValueSet"):
             left_out[kind] += 1
     if not tables:
         raise UnreadableFileError("The FHIR file has no QuestionnaireResponse, Observation or Patient.")
@@ -120,6 +122,9 @@ class _References:
         # The day is the one written, in the place where the patient answered.
         when = resource.get("authored") or resource.get("effectiveDateTime") or resource.get("effectiveInstant")
         return self.patient_key(patient) | {"date": when or resource.get("effectivePeriod", {}).get("start", "")}
+
+    def has(self, reference: Resource) -> bool:
+        return "resourceType" in self._follow(reference, {})
 
     def patient_key(self, patient: Resource) -> dict[str, str]:
         site = self._follow(patient.get("managingOrganization", {}), patient)

@@ -1,0 +1,1 @@
+"""Turning the text of mapped columns into patients, days, answers and details."""

@@ -1,0 +1,150 @@
+"""Gives each column of a table its target, weighing the columns against each other."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from exchange.files.table import Column
+from exchange.importing.columns.headers import match_header
+from exchange.importing.columns.items import LOOSE, NAME, match_item, split_instrument
+from exchange.importing.columns.visits import split_visits
+from exchange.importing.mapping import Mapping
+from exchange.importing.targets import IGNORE, TARGETS, is_answer, questions_of
+from exchange.importing.words import Words, squashed, words
+from registry.instruments import INSTRUMENTS, Instrument
+
+MAPPED = -1
+
+
+@dataclass
+class Assignment:
+    """`key` is the column's name in a mapping. A column with no target is not kept, and `reason` may say why."""
+
+    key: str
+    column: Column
+    target: str = ""
+    visit: str = ""
+    rank: int = NAME
+    reason: str = ""
+    header: Words = ()
+
+    @property
+    def is_mapped(self) -> bool:
+        return self.rank == MAPPED
+
+    @property
+    def instrument(self) -> Instrument | None:
+        return TARGETS[self.target].instrument if is_answer(self.target) else None
+
+    def drop(self, reason: str) -> None:
+        self.target, self.visit, self.reason = "", "", reason
+
+
+def assign(
+    columns: list[Column], mapping: Mapping, sheet: str = "", hint: Instrument | None = None
+) -> list[Assignment]:
+    """`hint` is the instrument that the table is named after, whose items may then be bare numbers."""
+    plan = [Assignment(key, column) for key, column in zip(_keys(columns), columns, strict=True)]
+    visits = split_visits([each.key for each in plan])
+    for each in plan:
+        stem, each.visit = visits.get(each.key, (None, ""))
+        each.header = stem or words(each.column.name)
+        match = match_header(" ".join(stem) if stem else each.column.name, each.column.label)
+        if not match and hint and re.fullmatch(r"(q|item|question)?[0-9]{1,2}", squashed(each.header)):
+            match = match_item(f"{hint.key} item {each.header[-1]}")
+        each.target, each.rank = (match.target, match.rank) if match else ("", NAME)
+    _apply_mapping(plan, mapping, sheet)
+    for visit in {each.visit for each in plan}:
+        together = [each for each in plan if each.visit == visit]
+        _settle_subscale_numbers(together)
+        _settle_totals(together)
+        _drop_stray_matches(together)
+    return plan
+
+
+def _keys(columns: list[Column]) -> list[str]:
+    seen: Counter[str] = Counter()
+    keys = []
+    for column in columns:
+        name = column.name or "(no name)"
+        seen[name] += 1
+        keys.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return keys
+
+
+def _apply_mapping(plan: list[Assignment], mapping: Mapping, sheet: str) -> None:
+    mapped = {name.strip().casefold(): target for name, target in mapping.under("columns").items()}
+    for each in plan:
+        target = mapped.get(f"{sheet}!{each.key}".casefold()) or mapped.get(each.key.casefold())
+        if target:
+            each.target, _, each.visit = target.partition("@")
+            each.rank = MAPPED
+        if target == IGNORE:
+            each.drop("Left out by the mapping")
+
+
+def _settle_subscale_numbers(plan: list[Assignment]) -> None:
+    """hads_a3 is the third anxiety item, but beside hads_a13 it is item 3 of the printed form."""
+    numbered = {}
+    for each in plan:
+        opening = split_instrument(each.header)
+        if each.is_mapped or not opening or not opening[0].licensed or opening[0].kind != "mood":
+            continue
+        if parts := re.fullmatch(r"([a-z]+?)(?:q|item)?([0-9]{1,2})", squashed(opening[1])):
+            for total in opening[0].items:
+                if total.role == "total" and total.key.split("_")[-1].startswith(parts[1]):
+                    numbered[each.key] = (each, opening[0], opening[0].scales[total.key].items, int(parts[2]))
+    is_printed = any(number > len(items) for _, _, items, number in numbered.values())
+    for each, instrument, items, number in numbered.values():
+        choices = [item.key for item in questions_of(instrument)] if is_printed else items
+        is_known = 1 <= number <= len(choices) and choices[number - 1] in items
+        each.target, each.rank = choices[number - 1] if is_known else "", NAME
+
+
+def _settle_totals(plan: list[Assignment]) -> None:
+    """phq9 is the ninth item beside phq8, and otherwise the instrument's total."""
+    for each in plan:
+        instrument = each.instrument
+        if not instrument or each.rank != NAME or squashed(each.header) != instrument.key:
+            continue
+        total = next((item.key for item in instrument.items if item.role == "total"), None)
+        others = [other for other in plan if other is not each and other.instrument is instrument]
+        if total is None or total == each.target:
+            continue
+        has_rival = any(other.target == each.target and other.header != each.header for other in others)
+        has_total = any(other.target == total for other in others)
+        # The first two items also stand alone as a short form, and phq2 beside phq9 may be its total.
+        siblings = {item.key for item in questions_of(instrument)} - {each.target, questions_of(instrument)[1].key}
+        if has_rival or not (has_total or any(other.target in siblings for other in others)):
+            each.target, each.rank = total, NAME + has_total
+
+
+def _drop_stray_matches(plan: list[Assignment]) -> None:
+    by_instrument = defaultdict(list)
+    for each in plan:
+        if each.instrument:
+            by_instrument[each.instrument.key].append(each)
+    for key, found in by_instrument.items():
+        instrument = INSTRUMENTS[key]
+        questions = [item.key for item in questions_of(instrument)]
+        present = {each.target for each in found} & set(questions)
+        for each in found:
+            if each.is_mapped:
+                continue
+            if each.rank == LOOSE and 3 * len(present) < 2 * len(questions):
+                each.drop(f"Resembles {TARGETS[each.target].label}, but most of that instrument is absent")
+            elif instrument.kind == "mood" and present == {each.target} and each.header[1:] == ("2",):
+                each.drop("May be item 2 or the total of a two-item form")
+            elif instrument.kind == "mood" and not split_instrument(each.header) and not present and each.rank == NAME:
+                each.drop(f"No item of the {instrument.label} is beside it")
+            elif _is_everyday_word(each) and len(present) < 3 and not _has_other_measures(instrument, by_instrument):
+                each.drop(f"Map it if it is a rating on the {instrument.title}")
+
+
+def _is_everyday_word(each: Assignment) -> bool:
+    """A column named pain or mobility may come from any questionnaire."""
+    return bool(each.instrument and each.instrument.kind == "ms" and not split_instrument(each.header))
+
+
+def _has_other_measures(instrument: Instrument, found: dict[str, list[Assignment]]) -> bool:
+    return any(key != instrument.key and INSTRUMENTS[key].kind == "ms" for key in found)

@@ -1,0 +1,86 @@
+"""A file's responses against the stored ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from exchange.importing.cells.responses import Responses
+from exchange.importing.comparing.patients import People
+from exchange.importing.comparing.repeats import differ, differences, without_repeats
+from exchange.importing.findings import Findings, Outcome
+from registry import reading
+from registry.instruments import Instrument
+from registry.instruments.instrument import Floats
+from registry.reading import Ids, visit_keys
+
+PATIENTS_PER_READ = 5000
+
+
+@dataclass(frozen=True)
+class Compared:
+    """All of one instrument's responses. `replaces` is 0, or the id of the stored response that one revises."""
+
+    instrument: Instrument
+    responses: Responses
+    is_known: np.ndarray
+    replaces: Ids
+
+
+def compare_responses(
+    instrument: Instrument, parts: list[Responses], people: People, as_of: int, keeps_repeats: bool, findings: Findings
+) -> Compared:
+    responses = Responses.join(parts)
+    responses = replace(responses, patients=people.same_as[responses.patients])
+    responses = without_repeats(instrument, responses, keeps_repeats, findings)
+    compared = Compared(instrument, responses, np.zeros(len(responses), bool), np.zeros(len(responses), np.int64))
+    ids = people.ids[responses.patients]
+    known = np.unique(ids[ids > 0])
+    for start in range(0, len(known), PATIENTS_PER_READ):
+        some = known[start : start + PATIENTS_PER_READ]
+        stored = reading.read_responses([instrument.key], some, as_of=as_of)[instrument.key]
+        at = np.flatnonzero((ids >= some[0]) & (ids <= some[-1]))
+        _compare(compared, at, visit_keys(ids[at], responses.days[at]), stored, keeps_repeats, findings)
+    findings.rows.mark(responses.rows[compared.is_known], Outcome.KNOWN)
+    findings.rows.mark(responses.rows[~compared.is_known], Outcome.ADDED)
+    return compared
+
+
+def _compare(
+    compared: Compared, at: Ids, visits: Ids, stored: reading.Responses, keeps_repeats: bool, findings: Findings
+) -> None:
+    instrument, responses = compared.instrument, compared.responses
+    stored_visits = visit_keys(stored.patient, stored.day)
+    first, after = stored_visits.searchsorted(visits), stored_visits.searchsorted(visits, side="right")
+    # A visit may hold several stored responses. One that matches any of them is known.
+    for step in range(int((after - first).max(initial=0))):
+        has_more = first + step < after
+        own, theirs = at[has_more], first[has_more] + step
+        is_same = ~differ(_overlaid(instrument, responses.take(own), stored.answers[theirs]), stored.answers[theirs])
+        schedules_differ = responses.scheduled[own] + stored.scheduled[theirs] == 1
+        compared.is_known[own] |= is_same.all(axis=1) & ~schedules_differ
+    is_revision = (after > first) & ~compared.is_known[at] & (not keeps_repeats)
+    own, held = at[is_revision], stored[after[is_revision] - 1]
+    responses.answers[own] = _overlaid(instrument, responses.take(own), held.answers)
+    responses.scheduled[own] = np.where(np.isnan(responses.scheduled[own]), held.scheduled, responses.scheduled[own])
+    compared.replaces[own] = held.id
+
+    def cause(position: int) -> str:
+        answers, before = responses.answers[own[position]], held.answers[position]
+        detail = differences(instrument, answers, before, differ(answers, before), "in the registry")
+        return f"This {instrument.label} differs from the stored one: {detail or 'in whether it was scheduled'}."
+
+    findings.conflicts.add(responses.rows[own], "", cause)
+
+
+def _overlaid(instrument: Instrument, given: Responses, stored: Floats) -> Floats:
+    """The stored answers, with those that the file speaks of put in their place."""
+    answers = np.where(given.spoken, given.answers, stored)
+    for total in (item for item in instrument.items if item.role == "total"):
+        column, scale = instrument.columns[total.key], instrument.scales[total.key]
+        stated = given.answers[:, column]
+        items = [instrument.columns[key] for key in scale.items if not instrument.item(key).flags_self_harm]
+        # A total that the items bear out adds nothing. One that they contradict takes their place.
+        is_borne_out = instrument.score_items(answers, scale)[0] == stated
+        answers[np.ix_(np.isfinite(stated) & ~is_borne_out, items)] = np.nan
+        answers[np.isfinite(answers[:, items]).any(axis=1), column] = np.nan
+    return answers

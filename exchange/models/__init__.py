@@ -1,0 +1,3 @@
+from exchange.models.imports import Import, SavedMapping
+
+__all__ = ["Import", "SavedMapping"]
