@@ -10,15 +10,15 @@ from predictions.prognosis.errors import NoConvergenceError, PrognosisError
 from predictions.prognosis.kernels import laplace
 from predictions.prognosis.newton import Maxima, invert, maximise
 
-# L starts away from zero, where its gradient vanishes.
-START_FACTOR = {1: [0.3], 2: [0.3, 0.1, 0.3]}
+# The square root of the sites' covariance starts away from zero, where its gradient vanishes.
+START_FACTOR = {1: [0.3], 2: [0.3, 0.05, 0.3]}
 # This little information for each patient, about some combination of standardised terms, is none at all.
 UNIDENTIFIED = 1e-10
 
 
 @dataclass(frozen=True, slots=True)
 class Fits:
-    """Each array has a first axis over the tables. `site_covariances` is LL', and `site_effects` is Lv."""
+    """Each array has a first axis over the tables. `site_effects` are the sites' conditional modes."""
 
     model: str
     estimates: Floats
@@ -61,16 +61,14 @@ def _multilevel(x: Floats, outcome: Floats, edges: Integers, arms: int, toleranc
     found, modes = _climb(x, outcome, edges, START_FACTOR[arms], tolerance)
     if not _identified(found, x):
         return None
-    factors = np.zeros((len(x), arms * arms))
-    factors[:, [0, 2, 3] if arms == 2 else [0]] = found.position[:, terms:]
-    transposed = factors.reshape(-1, arms, arms).transpose(0, 2, 1)
+    factors = found.position[:, terms + np.add.outer(range(arms), range(arms))]
     return Fits(
         "multilevel",
         found.position[:, :terms],
         invert(found.information)[:, :terms, :terms],
         found.value,
-        site_covariances=transposed.transpose(0, 2, 1) @ transposed,
-        site_effects=modes[:, :, :arms] @ transposed,
+        site_covariances=factors @ factors,
+        site_effects=modes[:, :, :arms] @ factors,
     )
 
 

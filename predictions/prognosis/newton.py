@@ -32,7 +32,7 @@ def maximise(evaluate: Evaluate, start: Floats, *, tolerance: float = 1e-6, limi
     found = Maxima(start.copy(), np.empty(count), np.empty((count, size, size)), np.zeros(count, dtype=bool))
     problems = np.arange(count)
     position = start
-    value, gradient, information = evaluate(position, problems)
+    value, gradient, information = _defined(*evaluate(position, problems))
     step = _ascent(position, gradient, information)
     for _ in range(limit):
         arrived = np.abs(step).max(axis=1) < tolerance
@@ -48,7 +48,7 @@ def maximise(evaluate: Evaluate, start: Floats, *, tolerance: float = 1e-6, limi
                 part[~arrived] for part in (problems, position, step, value, gradient, information)
             )
         trial = position + step
-        new_value, new_gradient, new_information = evaluate(trial, problems)
+        new_value, new_gradient, new_information = _defined(*evaluate(trial, problems))
         better = new_value >= value - 1e-10 * np.abs(value)
         if better.all():
             position, value, gradient, information = trial, new_value, new_gradient, new_information
@@ -60,6 +60,14 @@ def maximise(evaluate: Evaluate, start: Floats, *, tolerance: float = 1e-6, limi
             step = np.where(better[:, None], _ascent(position, gradient, information), step / 2)
     found.position[problems], found.value[problems], found.information[problems] = position, value, information
     return found
+
+
+def _defined(value: Floats, gradient: Floats, information: Floats) -> tuple[Floats, Floats, Floats]:
+    """Make a point so extreme that it overflowed into one that is worse than any other, and is no maximum."""
+    finite = np.isfinite(value) & np.isfinite(information).all(axis=(1, 2))
+    if not finite.all():
+        value[~finite], gradient[~finite], information[~finite] = -np.inf, 1, np.eye(gradient.shape[1])
+    return value, gradient, information
 
 
 def _ascent(position: Floats, gradient: Floats, information: Floats) -> Floats:

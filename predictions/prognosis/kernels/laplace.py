@@ -1,12 +1,15 @@
 """The Laplace log-likelihood of a logistic model with a pair of effects at each site, and its exact derivatives.
 
-A site's rows form two cells, one for each arm. With S = LL' the covariance of its effects b, r each cell's sum of
+A site's rows form two cells, one for each arm. With S the covariance of its effects b, r each cell's sum of
 residuals and D the diagonal of each cell's sum of w = p (1 - p), the mode satisfies b = S r, and
 
     K = (I + DS)^-1    M = SK    N = KD
 
 are defined even when S is singular. The log-likelihood is log p(y | b) - r'Sr/2 - log det(I + DS)/2. Its derivatives
 follow from db = K' dS r - M U dβ, where U holds each cell's sum of w x.
+
+S = LL for a symmetric L. A triangular factor has the same maximum, but when the first arm's variance is near zero it
+leaves Newton's method crawling round a flat ring.
 """
 
 import math
@@ -44,7 +47,7 @@ def evaluate(
 ) -> None:
     """Add to the last three arrays, for each point on its table. Only lower triangles are written.
 
-    A point is β, the intercept first, then none, one or three entries of L (L00, L10, L11): ordinary regression, a
+    A point is β, the intercept first, then none, one or three entries of L (L00, L01, L11): ordinary regression, a
     random intercept, or an effect for each arm. `modes` holds each site's v, where b = Lv, from one call to the next.
     """
     terms, n = design.shape[1:]
@@ -57,9 +60,9 @@ def evaluate(
     for k in range(len(tables)):
         x, point, gradient, hessian = design[tables[k]], points[k], gradients[k], information[k]
         l00 = point[terms] if size > terms else 0.0
-        l10 = point[terms + 1] if size > terms + 1 else 0.0
+        l01 = point[terms + 1] if size > terms + 1 else 0.0
         l11 = point[terms + 2] if size > terms + 1 else 0.0
-        s00, s01, s11 = l00 * l00, l00 * l10, l10 * l10 + l11 * l11
+        s00, s01, s11 = l00 * l00 + l01 * l01, l01 * (l00 + l11), l01 * l01 + l11 * l11
         combine(x, point, odds)
         value = dot(odds, outcome)
         for i in range(n):
@@ -72,21 +75,22 @@ def evaluate(
             events1 = dot(outcome[middle:stop], ones[middle:stop])
             v0, v1 = modes[tables[k], site, 0], modes[tables[k], site, 1]
             for _ in range(100):
-                expected0, d0 = risk_sums(odds[start:middle], ones[start:middle], l00 * v0)
-                expected1, d1 = risk_sums(odds[middle:stop], ones[middle:stop], l10 * v0 + l11 * v1)
+                expected0, d0 = risk_sums(odds[start:middle], ones[start:middle], l00 * v0 + l01 * v1)
+                expected1, d1 = risk_sums(odds[middle:stop], ones[middle:stop], l01 * v0 + l11 * v1)
                 r0, r1 = events0 - expected0, events1 - expected1
-                g0, g1 = l00 * r0 + l10 * r1 - v0, l11 * r1 - v1
-                a00, a01, a11 = 1 + s00 * d0 + l10 * l10 * d1, l10 * l11 * d1, 1 + l11 * l11 * d1
+                g0, g1 = l00 * r0 + l01 * r1 - v0, l01 * r0 + l11 * r1 - v1
+                a00, a11 = 1 + l00 * l00 * d0 + l01 * l01 * d1, 1 + l01 * l01 * d0 + l11 * l11 * d1
+                a01 = l01 * (l00 * d0 + l11 * d1)
                 determinant = a00 * a11 - a01 * a01
                 step0, step1 = (a11 * g0 - a01 * g1) / determinant, (a00 * g1 - a01 * g0) / determinant
-                length = max(abs(l00 * step0), abs(l10 * step0 + l11 * step1))
+                length = max(abs(l00 * step0 + l01 * step1), abs(l01 * step0 + l11 * step1))
                 damping = min(1.0, LONGEST_STEP / length)
                 v0, v1 = v0 + damping * step0, v1 + damping * step1
                 if not length > 1e-6:
                     break
             if math.isfinite(v0 + v1):
                 modes[tables[k], site, 0], modes[tables[k], site, 1] = v0, v1
-            b0, b1 = l00 * v0, l10 * v0 + l11 * v1
+            b0, b1 = l00 * v0 + l01 * v1, l01 * v0 + l11 * v1
             value += events0 * b0 + events1 * b1 - (v0 * v0 + v1 * v1) / 2
 
             for arm in range(2):
@@ -110,7 +114,7 @@ def evaluate(
                     curvature[i] = w[i] + (own * w[i] * (1 - 6 * w[i]) - passed * skew[i]) / 2
                 for j in range(terms):
                     sums[4 * arm + CURVATURE, j] = dot(x[j, low:high], curvature)
-            _add_site(terms, sums, (l00, l10, l11), (k00, k01, k10, k11), (m00, m01, m11), work, gradient, hessian)
+            _add_site(terms, sums, (l00, l01, l11), (k00, k01, k10, k11), (m00, m01, m11), work, gradient, hessian)
         add_cross_products(x, weights[CURVATURE], slack, hessian)
         values[k] += value
 
@@ -151,7 +155,7 @@ def _add_site(
     information: Floats,
 ) -> None:
     """Add a site's gradient, and all of its information but the cross-products of the terms."""
-    (l00, l10, l11), (k00, k01, k10, k11), (m00, m01, m11) = factor, k, m
+    (l00, l01, l11), (k00, k01, k10, k11), (m00, m01, m11) = factor, k, m
     r0, d0, t0, c0 = sums[RESIDUAL, 0], sums[WEIGHT, 0], sums[SKEW, 0], sums[CURVATURE, 0]
     r1, d1, t1, c1 = sums[4 + RESIDUAL, 0], sums[4 + WEIGHT, 0], sums[4 + SKEW, 0], sums[4 + CURVATURE, 0]
     n00, n01, n11 = k00 * d0, k01 * d1, k11 * d1
@@ -166,14 +170,15 @@ def _add_site(
             u0, skew0, bend0 = sums[WEIGHT, i], sums[SKEW, i], sums[CURVATURE, i]
             u1, skew1, bend1 = sums[4 + WEIGHT, i], sums[4 + SKEW, i], sums[4 + CURVATURE, i]
         elif i == terms:
-            e00, e01 = 2 * l00, l10
+            e00, e01 = 2 * l00, l01
             information[i, i] -= g00
         elif i == terms + 1:
-            e01, e11 = l00, 2 * l10
+            e00, e01, e11 = 2 * l01, l00 + l11, 2 * l01
             information[i, i - 1] -= g01
-            information[i, i] -= g11
+            information[i, i] -= g00 + g11
         else:
-            e11 = 2 * l11
+            e01, e11 = l01, 2 * l11
+            information[i, i - 1] -= g01
             information[i, i] -= g11
         er0, er1 = e00 * r0 + e01 * r1, e01 * r0 + e11 * r1
         db0 = k00 * er0 + k10 * er1 - m00 * u0 - m01 * u1

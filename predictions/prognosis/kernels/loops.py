@@ -8,7 +8,12 @@ from numba import njit
 from predictions.prognosis.arrays import Floats
 
 # Sums may be reordered, but infinities and NaN keep their meaning. Without the GIL, threads use every core.
-OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+}
 kernel = njit(**OPTIONS)
 # Only kernels call a helper, so it is spared the compiling of an entry from Python.
 helper = njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
