@@ -32,6 +32,11 @@ def retry_given_up() -> int:
     return len(emails)
 
 
+def can_deliver() -> bool:
+    """False while no mail server is set, when messages only reach a folder of the home."""
+    return "filebased" not in settings.OUTBOX_DELIVERY_BACKEND
+
+
 def forget_address(address: str) -> None:
     Email.objects.filter(to__iexact=address).delete()
 

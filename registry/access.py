@@ -8,6 +8,7 @@ from typing import Any, cast
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
 
 from registry.models import Patient, Registry, Site, User
@@ -26,6 +27,7 @@ class Access:
     manage_site: bool = False
     administer: bool = False
     research: bool = False
+    chart_sites: frozenset[int] = frozenset()
 
 
 def user_of(request: HttpRequest) -> User:
@@ -37,9 +39,14 @@ def access_of(request: HttpRequest) -> Access:
     if "access" not in vars(request):
         access, user = Access(), getattr(request, "user", None)
         if user and user.is_authenticated:
-            roles = user.memberships.values_list("role", flat=True)
-            granted = {permission.value: True for role in roles for permission in GRANTS[Role(role)]}
-            access = Access(**granted, administer=user.is_administrator, research=user.is_researcher)
+            roles = user.memberships.values_list("site", "role")
+            granted = [(site, permission) for site, role in roles for permission in GRANTS[Role(role)]]
+            access = Access(
+                **{permission.value: True for _, permission in granted},
+                administer=user.is_administrator,
+                research=user.is_researcher,
+                chart_sites=frozenset(site for site, permission in granted if permission == Permission.VIEW_CHARTS),
+            )
         vars(request)["access"] = access
     return vars(request)["access"]
 
@@ -60,8 +67,15 @@ def requires(*any_of: str) -> Callable[[View], View]:
 
 
 def patient_or_404(request: HttpRequest, pk: int, permission: Permission = Permission.ENTER_DATA) -> Patient:
+    """The patient of a page, whose times are then shown as at the patient's site."""
     patients = Patient.objects.visible_to(user_of(request), permission)
-    return get_object_or_404(patients.select_related("identity", "site"), pk=pk)
+    patient = get_object_or_404(patients.select_related("identity", "site"), pk=pk)
+    timezone.activate(patient.site.time_zone)
+    return patient
+
+
+def forget_time_zone(**_: Any) -> None:
+    timezone.deactivate()
 
 
 def site_or_404(request: HttpRequest, pk: int, permission: Permission) -> Site:

@@ -1,7 +1,8 @@
 from datetime import timedelta
 
 from django.apps import AppConfig
-from django.db.models.signals import post_migrate, pre_migrate
+from django.core.signals import request_finished
+from django.db.models.signals import post_migrate, post_save, pre_migrate
 
 from jobs.queue import URGENT, Periodic
 
@@ -17,9 +18,12 @@ class RegistryConfig(AppConfig):
     def ready(self) -> None:
         from registry import guards, sql  # noqa: F401  (sql registers a lookup)
         from registry.accounts import receivers  # noqa: F401
+        from registry import access, guards, schedules, sql  # noqa: F401  (sql registers a lookup)
 
+        request_finished.connect(access.forget_time_zone)
         pre_migrate.connect(guards.before_migrations, sender=self)
         post_migrate.connect(guards.after_migrations, sender=self)
+        post_save.connect(schedules.add_default_schedules, sender=self.get_model("Site"))
 
     def verify(self) -> list[str]:
         from registry.guards import missing_guards

@@ -110,8 +110,12 @@ def identify(site: Site, identifiers: Iterable[str]) -> Identified:
     for start in range(0, len(wanted), 10_000):
         some = wanted[start : start + 10_000]
         present = Identity.objects.filter(Exists(holders.filter(site=site)), identifier__in=some)
-        for identifier, pk, merged_into in present.values_list("identifier", "patient", "patient__merged_into"):
-            found.patients[identifier] = merged_into or pk
+        rows = present.values_list("identifier", "patient", "patient__merged_into", "patient__merged_into__site")
+        for identifier, pk, merged_into, now_at in rows:
+            if now_at in (None, site.pk):
+                found.patients[identifier] = merged_into or pk
+            else:
+                found.transferred.add(identifier)
         former = FormerIdentity.objects.filter(Exists(holders.exclude(site=site)), site=site, identifier__in=some)
         found.transferred.update(former.values_list("identifier", flat=True))
     found.transferred.difference_update(found.patients)

@@ -8,9 +8,11 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
+from jobs.outbox import can_deliver
 from registry import audit
 from registry.access import requires, user_of
 from registry.alerts.notices import recipients, undelivered
+from registry.forms import posted
 from registry.history import newest_revision, summarise
 from registry.models import Action, Alert, Note, Site, User
 from registry.permissions import Permission
@@ -47,6 +49,7 @@ def alert_list(request: HttpRequest) -> HttpResponse:
         "page": Paginator(alerts, 50).get_page(request.GET.get("page")),
         "closed": closed,
         "undelivered": undelivered(sites),
+        "can_deliver": can_deliver(),
     }
     return render(request, "registry/alerts/list.html", context)
 
@@ -55,7 +58,8 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     alerts = Alert.objects.visible_to(user).select_related("patient__identity", "patient__site", "response__change")
     alert = get_object_or_404(alerts, pk=pk)
-    form = AcknowledgementForm(request.POST if request.method == "POST" else None)
+    timezone.activate(alert.patient.site.time_zone)
+    form = AcknowledgementForm(posted(request))
     if form.is_valid():
         if acknowledge(alert, **form.cleaned_data, by=user):
             messages.success(request, _("The alert is acknowledged."))
@@ -65,13 +69,15 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect("registry:alerts")
     audit.record(Action.RECORD_READ, by=user, patient=alert.patient, alert=alert.pk)
     newest, site = newest_revision(alert.response), alert.patient.site
+    altered = newest.voided or (newest.packed, newest.taken_on) != (alert.response.packed, alert.response.taken_on)
     context = {
         "alert": alert,
         "patient": alert.patient,
         "form": form,
         "summary": summarise(alert.response),
-        "newest": newest if newest.change.source != "move" and newest != alert.response else None,
+        "newest": newest if altered else None,
         "newest_summary": summarise(newest),
+        "can_deliver": can_deliver(),
         "recipients": recipients(site, escalated=alert.escalated_at is not None),
         "notices": alert.notices.select_related("user").order_by("at"),
         "undelivered": undelivered(Site.objects.filter(pk=site.pk)),

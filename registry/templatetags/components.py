@@ -45,8 +45,9 @@ def sort_header(context: RequestContext, field: str, label: str, css_class: str 
 
 
 @register.inclusion_tag("components/error_summary.html")
-def error_summary(*submitted: forms.BaseForm) -> dict[str, Any]:
-    return {"problems": [problem for form in submitted for problem in _problems(form)]}
+def error_summary(submitted: forms.BaseForm | list[forms.BaseForm]) -> dict[str, Any]:
+    listed = submitted if isinstance(submitted, list) else [submitted]
+    return {"problems": [problem for form in listed for problem in _problems(form)]}
 
 
 def _problems(form: forms.BaseForm) -> Iterator[dict[str, Any]]:

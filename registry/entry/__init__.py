@@ -1,0 +1,1 @@
+"""Entering and correcting visits and details."""

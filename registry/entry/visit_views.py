@@ -1,0 +1,70 @@
+from datetime import date
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.middleware.csrf import get_token
+from django.shortcuts import redirect, render
+from django.utils.formats import date_format
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from registry import audit
+from registry.access import patient_or_404, user_of
+from registry.entry.visit import VisitForm
+from registry.forms import DayField, posted
+from registry.history import summarise
+from registry.models import Action, Patient, Response
+from registry.permissions import Permission
+
+
+def visit(request: HttpRequest, pk: int) -> HttpResponse:
+    """A new visit, or with `?date=` that day's responses to correct or add to."""
+    patient, user = patient_or_404(request, pk), user_of(request)
+    try:
+        day = DayField(required=False).clean(request.GET.get("date"))
+    except ValidationError:
+        raise Http404 from None
+    stored = _begun_from(request, patient, day)
+    form = VisitForm(posted(request), patient=patient, day=day or patient.site.today(), stored=stored)
+    if form.is_bound and form.is_valid() and form.save(by=user):
+        _report(request, patient, form)
+        return redirect("clinic:chart" if user.can(Permission.VIEW_CHARTS, patient.site) else "registry:patient", pk)
+    if form.corrects:
+        audit.record(Action.RECORD_READ, by=user, patient=patient)
+    has_ms = patient.details.current().filter(kind="condition", value="ms").exists()
+    context = {
+        "patient": patient,
+        "form": form,
+        "all_forms": [form, *(section.form for section in form.sections)],
+        "opened": {"phq9", "gad7"} | ({"performance", "walk", "pegs"} if has_ms else set()),
+        "editing": bool(stored),
+    }
+    return render(request, "registry/entry/visit.html", context)
+
+
+def _begun_from(request: HttpRequest, patient: Patient, day: date | None) -> list[Response]:
+    """The revisions that the user saw: on sending, those that the page named, even if replaced since."""
+    if request.method == "POST":
+        ids = [int(text) for text in request.POST.getlist("stored") if text.isdecimal() and len(text) < 18]
+        return list(patient.responses.published().filter(pk__in=ids))
+    if not day:
+        return []
+    # Of two responses to one instrument, the one asked for comes last, and so is the one shown.
+    responses = patient.responses.current().filter(taken_on=day).order_by("pk")
+    return sorted(responses, key=lambda response: str(response.pk) == request.GET.get("response"))
+
+
+def _report(request: HttpRequest, patient: Patient, form: VisitForm) -> None:
+    day = form.cleaned_data["taken_on"]
+    summaries = [summarise(each) for each in patient.responses.current().filter(taken_on=day).order_by("pk")]
+    scores = "; ".join(summary.scores[0] for summary in summaries)
+    messages.success(request, _("Saved for {day}: {scores}.").format(day=date_format(day), scores=scores))
+    if any(summary.self_harm for summary in summaries) and patient.alerts.open().exists():
+        messages.warning(request, _("Thoughts of self-harm were reported. An alert is open for the duty clinician."))
+
+
+@require_safe
+def session(request: HttpRequest) -> HttpResponse:
+    """Lets a form make sure, before it is sent, that its user is still signed in and its CSRF token is current."""
+    return JsonResponse({"csrf": get_token(request)})

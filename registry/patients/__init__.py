@@ -1,0 +1,1 @@
+"""Finding, enrolling, merging and transferring patients."""

@@ -1,0 +1,92 @@
+"""Merging two records of one person, undoing that, and transferring a patient. None of them rewrites a fact."""
+
+from dataclasses import replace
+
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from jobs.outbox import queue_email
+from registry import audit
+from registry.alerts.notices import notify
+from registry.details import DETAIL_KINDS
+from registry.history import newest_revision
+from registry.models import Action, Alert, Detail, Patient, PatientEvent, Response, Site, Source, User
+from registry.models.facts import FACTS
+from registry.permissions import Permission
+from registry.writing import ConflictError, IdentityRow, change
+from registry.writing.checks import identity_faults
+from registry.writing.errors import refuse
+from registry.writing.identities import replace_identity
+
+
+def merge(duplicate: Patient, *, into: Patient, reason: str, by: User) -> None:
+    with change(by=by, source=Source.MOVE, reason=reason) as draft:
+        both = _managed(by).filter(pk__in=[duplicate.pk, into.pk], site=into.site)
+        if len(both) < 2:
+            raise ConflictError(_("One of the two records has been moved in the meantime."))
+        if duplicate.merged.exists():
+            raise ConflictError(_("Other records were merged into that one. Undo that, or merge the other way round."))
+        draft.log(PatientEvent.Kind.MERGE, both)
+        draft.revise(duplicate.responses.unreplaced(), patient=into)
+        draft.revise(Detail.objects.filter(pk__in=_details_to_move(duplicate, into)), patient=into)
+        Patient.objects.filter(pk=duplicate.pk).update(merged_into=into)
+        duplicate.alerts.update(patient=into)
+
+
+def _details_to_move(duplicate: Patient, into: Patient) -> list[int]:
+    """Where both records give a state for one date, the kept record's stands, unless the other refuses a permission."""
+    kept = list(into.details.current())
+    states = {(each.kind, each.starts_on) for each in kept if DETAIL_KINDS[each.kind].shape == "state"}
+    copies = {(each.kind, each.value, each.starts_on, each.ends_on) for each in kept}
+    return [
+        each.pk
+        for each in duplicate.details.unreplaced()
+        if (each.kind, each.value, each.starts_on, each.ends_on) not in copies
+        and ((each.kind, each.starts_on) not in states or (each.declaration.group, each.value) == ("permission", "no"))
+    ]
+
+
+def unmerge(duplicate: Patient, *, reason: str, by: User) -> None:
+    """Give a merged record back what it brought, as corrected since. What was entered after the merge stays."""
+    with change(by=by, source=Source.MOVE, reason=reason) as draft:
+        kept = _managed(by).filter(merged=duplicate, site=duplicate.site_id).first()
+        if kept is None:
+            raise ConflictError(_("This merge has been undone already, or the patient has moved to another site."))
+        merging = duplicate.events.filter(kind=PatientEvent.Kind.MERGE).latest("pk").change
+        Patient.objects.filter(pk=duplicate.pk).update(merged_into=None)
+        draft.log(PatientEvent.Kind.UNMERGE, Patient.objects.filter(pk__in=[duplicate.pk, kept.pk]))
+        brought = {
+            model: {newest_revision(fact).pk for fact in model.objects.filter(change=merging)} for model in FACTS
+        }
+        alerts = [alert.pk for alert in kept.alerts.all() if newest_revision(alert.response).pk in brought[Response]]
+        Alert.objects.filter(pk__in=alerts).update(patient=duplicate)
+        for model, ids in brought.items():
+            draft.revise(model.objects.filter(pk__among=ids, patient=kept), patient=duplicate)
+
+
+def transfer(patient: Patient, *, to: Site, identifier: str, reason: str, by: User) -> None:
+    """Hand a patient, with their history and open alerts, to another site. The old site sees them no longer."""
+    with change(by=by, source=Source.MOVE, reason=reason) as draft:
+        leaving = _managed(by).filter(pk=patient.pk)
+        current = leaving.select_related("identity", "site").first()
+        if current is None:
+            raise PermissionDenied
+        if not to.staff(Permission.HANDLE_ALERTS).exists():
+            raise ConflictError(_("That site has no clinician or manager yet, so nobody could care for the patient."))
+        identity = replace(IdentityRow.of(current.identity), identifier=identifier)
+        refuse(identity_faults([identity], today=to.today()))
+        draft.log(PatientEvent.Kind.TRANSFER, leaving)
+        replace_identity(draft.change, current, identity, to)
+        Patient.objects.filter(pk=patient.pk).update(site=to)
+        audit.record(Action.DATA_WRITTEN, by=by, patient=current, site=to, change=draft.change, received=1)
+        notify(patient.alerts.open())
+        link = settings.BASE_URL + reverse("registry:patient", args=[patient.pk])
+        managers = to.staff(Permission.MANAGE_SITE).exclude(email="").values_list("email", flat=True)
+        queue_email(to=managers, subject="moodbase: a patient was transferred to your site", body=f"{link}\n")
+
+
+def _managed(user: User) -> QuerySet[Patient]:
+    return Patient.objects.visible_to(user, Permission.MANAGE_SITE)

@@ -1,0 +1,1 @@
+"""Questionnaires that patients answer themselves, through single-use links."""

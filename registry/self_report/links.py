@@ -1,0 +1,131 @@
+"""Issuing links, and storing the answers that come back."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from jobs.outbox import queue_email
+from registry import audit
+from registry.entry.answers import AnswersForm
+from registry.instruments import INSTRUMENTS, Instrument
+from registry.models import Action, Patient, ReportLink, Site, Source, User
+from registry.permissions import Permission
+from registry.reading import read_details
+from registry.writing import AlreadySavedError, ConflictError, ResponseBatch, change
+
+LIFETIME = timedelta(days=14)
+TABLET_LIFETIME = timedelta(hours=2)
+# Someone who opened the page in time may still send it.
+GRACE = timedelta(hours=12)
+
+
+def offered(site: Site) -> list[Instrument]:
+    """The questionnaires that a patient can read: licensed ones only where the site has entered the wording."""
+    worded = set(site.wordings.values_list("instrument", flat=True))
+    return [each for each in INSTRUMENTS.values() if each.self_report and (not each.licensed or each.key in worded)]
+
+
+def site_lacks(site: Site) -> list[str]:
+    """What must be in place before a patient is asked about self-harm with nobody in the room."""
+    staff = set(site.staff(Permission.HANDLE_ALERTS).values_list("pk", flat=True))
+    needs = {
+        _("crisis advice"): site.crisis_advice.strip(),
+        _("when answers are read"): site.answers_read.strip(),
+        _("a duty clinician"): site.duty_clinician_id in staff,
+        _("a deputy"): site.deputy_id in staff,
+    }
+    return [need for need, met in needs.items() if not met]
+
+
+def may_email(patient: Patient) -> bool:
+    agreed = read_details(["contact"], [patient.pk]).state("contact", [patient.pk])[0] == "yes"
+    return bool(agreed and patient.identity.email)
+
+
+@transaction.atomic
+def issue(
+    patient: Patient,
+    instruments: Sequence[str],
+    *,
+    by: User | None,
+    lifetime: timedelta = LIFETIME,
+    scheduled: bool | None = None,
+) -> str:
+    """Make a link and return its path, which cannot be had again."""
+    if lacking := site_lacks(patient.site):
+        raise ConflictError(_("The site must first set: {needs}.").format(needs=", ".join(lacking)))
+    if read_details(["follow_up"], [patient.pk]).state("follow_up", [patient.pk])[0] != "active":
+        raise ConflictError(_("This patient is no longer in follow-up."))
+    secret = secrets.token_urlsafe(24)
+    link = ReportLink.objects.create(
+        patient=patient,
+        digest=_digest(secret),
+        instruments=list(instruments),
+        created_by=by,
+        expires_at=timezone.now() + lifetime,
+        scheduled=scheduled,
+    )
+    audit.record(Action.LINK_ISSUED, by=by, patient=patient, link=link.pk)
+    return reverse("registry:report", args=[secret])
+
+
+@transaction.atomic
+def issue_by_email(
+    patient: Patient, instruments: Sequence[str], *, by: User | None, scheduled: bool | None = None
+) -> None:
+    if not may_email(patient):
+        raise ConflictError(_("The patient has not agreed to e-mail, or has no address on record."))
+    address = settings.BASE_URL + issue(patient, instruments, by=by, scheduled=scheduled)
+    # Others may read a patient's mail, so it names neither them, the clinic nor the subject.
+    body = _("Your clinic asks you to answer a few questions. The link works once, for {days} days:\n\n{address}\n")
+    queue_email(
+        to=patient.identity.email,
+        subject=_("A questionnaire from your clinic"),
+        body=body.format(days=LIFETIME.days, address=address),
+    )
+
+
+@transaction.atomic
+def revoke(patient: Patient, *, by: User) -> None:
+    patient.report_links.filter(used_at=None).update(expires_at=timezone.now() - GRACE)
+    audit.record(Action.LINK_REVOKED, by=by, patient=patient)
+
+
+def find(secret: str) -> ReportLink | None:
+    links = ReportLink.objects.select_related("patient__site", "patient__merged_into__site")
+    return links.filter(digest=_digest(secret), patient__removed=False).first()
+
+
+def submit(link: ReportLink, secret: str, forms: Sequence[AnswersForm]) -> bool:
+    """Store the answers and use up the link. False if it was used for other answers; the same ones again are fine."""
+    patient = link.patient.merged_into or link.patient
+    sent = secret + repr([form.answers.tolist() for form in forms])
+    try:
+        with change(by=None, source=Source.SELF_REPORT, token=UUID(_digest(sent)[:32])) as draft:
+            if not ReportLink.objects.filter(pk=link.pk, used_at=None).update(used_at=timezone.now()):
+                return False
+            for form in forms:
+                if form.is_answered:
+                    batch = ResponseBatch(
+                        form.instrument,
+                        patient=patient.pk,
+                        taken_on=patient.site.today(),
+                        answers=form.answers,
+                        scheduled=link.scheduled,
+                    )
+                    draft.add_responses(batch, beside_others=True)
+    except AlreadySavedError:
+        pass
+    return True
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""A site manager's settings: alerts, self-report, schedules and licensed wording."""

@@ -1,0 +1,77 @@
+// Keying in a paper form, and keeping what was typed when the sign-in has expired.
+
+const fill = (text, values) => text.replace(/\{(\w+)\}/g, (_, name) => values[name]);
+const chosen = (question) => question.querySelector("input:checked");
+
+function focusOn(question) {
+  (chosen(question) ?? question.querySelector("input")).focus({ preventScroll: true });
+  question.scrollIntoView({ block: "nearest" });
+}
+
+function announce(form, instrument, text) {
+  instrument.querySelector("output").value = text;
+  form.querySelector(".tally").textContent = text && `${instrument.querySelector("h2").textContent}: ${text}`;
+}
+
+// A plain sum: prorating and bands are the server's.
+function tally(form, instrument) {
+  const questions = [...instrument.querySelectorAll("[data-counts]")];
+  const values = questions.map((question) => chosen(question)?.value).filter(Boolean).map(Number);
+  const counts = { sum: values.reduce((sum, value) => sum + value, 0), answered: values.length, items: questions.length };
+  announce(form, instrument, values.length ? fill(form.dataset.tally, counts) : "");
+}
+
+function onKey(event) {
+  const question = event.target.closest(".question");
+  if (!question || event.ctrlKey || event.metaKey || event.altKey) return;
+  const form = event.currentTarget;
+  const instrument = question.closest(".instrument");
+  const questions = [...instrument.querySelectorAll(".question")];
+  const position = questions.indexOf(question);
+  if (event.key === "Backspace") {
+    focusOn(questions[Math.max(position - 1, 0)]);
+  } else if (/^[\d ]$/.test(event.key)) {
+    const answer = question.querySelector(`input[value="${event.key.trim()}"]`);
+    if (!answer) return announce(form, instrument, fill(form.dataset.noSuch, { key: event.key }));
+    answer.checked = true;
+    tally(form, instrument);
+    // The last item leads to the button, so that one key too many cannot answer another questionnaire.
+    if (questions[position + 1]) focusOn(questions[position + 1]);
+    else form.querySelector(".save-bar button").focus({ preventScroll: true });
+  } else {
+    return;
+  }
+  event.preventDefault();
+}
+
+for (const form of document.querySelectorAll("form.visit")) {
+  form.addEventListener("keydown", onKey);
+  form.addEventListener("change", ({ target }) => target.closest(".question") && tally(form, target.closest(".instrument")));
+  [...form.querySelectorAll(".instrument")].reverse().forEach((instrument) => tally(form, instrument));
+  if (!form.querySelector(".error-summary, [name=stored]")) focusOn(form.querySelector(".question"));
+}
+
+for (const notice of document.querySelectorAll("[data-session]")) {
+  const form = notice.closest("form");
+  let checking = false;
+  let signedIn = false;
+  form.addEventListener("submit", async (event) => {
+    if (signedIn) return (signedIn = false);
+    event.preventDefault();
+    if (checking) return;
+    checking = true;
+    try {
+      const { csrf } = await (await fetch(notice.dataset.session, { redirect: "error" })).json();
+      // Signing in again changes the token. Otherwise it must stay: the server knows a form sent twice by it.
+      if (!notice.hidden || form.dataset.renewed !== "yes") form.elements.csrfmiddlewaretoken.value = csrf;
+      form.dataset.renewed = "yes";
+      signedIn = true;
+      form.requestSubmit(event.submitter);
+    } catch {
+      notice.hidden = false;
+      notice.focus();
+    } finally {
+      checking = false;
+    }
+  });
+}

@@ -1,0 +1,154 @@
+from datetime import date
+
+import numpy as np
+import pytest
+from django.urls import reverse
+
+from registry.history import revisions
+from registry.instruments import NOT_DONE, UNABLE
+from registry.models import Patient, Response
+from registry.reading import read_details, read_responses
+from tests.factories import add_detail, add_response, make_patient
+
+pytestmark = pytest.mark.usefixtures("clerk")
+DAY = "2024-01-15"
+
+
+def phq9(digits):
+    return {f"phq9-phq{item}": digit.strip() for item, digit in enumerate(digits, 1)}
+
+
+def send(client, patient, fields):
+    return client.post(reverse("registry:visit", args=[patient.pk]), {"taken_on": DAY, "scheduled": ""} | fields)
+
+
+def totals():
+    return read_responses()["phq9"].score("phq9_total").values.tolist()
+
+
+def test_one_page_stores_a_whole_visit_and_keeps_zero_blank_unable_and_not_done_apart(client, patient):
+    measures = {"pegs-peg_dominant1": "20,5", "pegs-peg_other1": "u", "pegs-peg_other2": "not done", "edss-edss": "0"}
+    assert send(client, patient, phq9("3333 3320") | measures | {"scheduled": "no"}).status_code == 302
+
+    stored = read_responses()
+    assert totals() == [23]
+    np.testing.assert_equal(stored["pegs"].answers, [[20.5, np.nan, UNABLE, NOT_DONE]])
+    assert (stored["edss"].answers.tolist(), stored["edss"].scheduled.tolist()) == ([[0]], [0])
+    assert Response.objects.count() == 3
+    assert "23 (severe, prorated)" in client.get(patient.get_absolute_url()).text
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"walk-walk1": "fast"}, "Walk, trial 1 must be above 0"),
+        ({"walk-walk1": "1.5"}, "unusually fast"),
+        ({"sdmt-sdmt": "111"}, "from 0 to 110"),
+        ({"sdmt-sdmt_mode": "0"}, "The SDMT has no result"),
+        ({"taken_on": "2999-01-01"}, "2999-01-01 is in the future"),
+    ],
+)
+def test_a_refused_visit_names_the_cause_keeps_what_was_typed_and_stores_nothing(client, patient, fields, message):
+    page = send(client, patient, phq9("222222220") | fields).text
+    assert message in page
+    assert all(f'value="{typed}"' in page for typed in fields.values())
+    assert 'name="phq9-phq3" value="2" checked' in page
+    assert not Response.objects.exists()
+
+
+def test_an_unusual_time_is_stored_once_confirmed(client, patient):
+    send(client, patient, {"walk-walk1": "1.5", "walk-confirmed": "on"})
+    assert read_responses()["walk"].score("walk").values.tolist() == [1.5]
+
+
+def test_a_visit_sent_twice_is_stored_once(client, patient):
+    assert [send(client, patient, phq9("111111111")).status_code for _ in range(2)] == [302, 302]
+    assert (Response.objects.count(), patient.alerts.count()) == (1, 1)
+
+
+def test_a_correction_needs_a_reason_and_leaves_a_readable_history(client, patient):
+    first = add_response(patient, "phq9", DAY, [1] * 8 + [0])
+    assert (
+        f'name="stored" value="{first.pk}"'
+        in client.get(reverse("registry:visit", args=[patient.pk]), {"date": DAY}).text
+    )
+    correction = phq9("211111110") | {"stored": first.pk}
+    assert "Give a reason" in send(client, patient, correction).text
+    send(client, patient, correction | {"reason": "<b>Misread</b>"})
+
+    assert totals() == [9]
+    assert "&lt;b&gt;Misread" in client.get(reverse("registry:response", args=[first.pk])).text
+
+
+def test_adding_an_instrument_to_a_visit_revises_nothing(client, patient):
+    first = add_response(patient, "phq9", DAY, [1] * 8 + [0])
+    send(client, patient, phq9("111111110") | {"stored": first.pk, "sdmt-sdmt": "50"})
+    assert sorted(Response.objects.values_list("instrument", flat=True)) == ["phq9", "sdmt"]
+
+
+@pytest.mark.parametrize(("choice", "expected"), [("replace", [24]), ("keep", [16])])
+def test_two_people_editing_one_record_are_shown_both_versions(client, patient, choice, expected):
+    first = add_response(patient, "phq9", DAY, [1] * 8 + [0])
+    theirs = add_response(patient, "phq9", DAY, [2] * 8 + [0], replaces=first)
+    mine = phq9("333333330") | {"stored": first.pk, "reason": "Mine"}
+
+    page = send(client, patient, mine).text
+    assert "2 · More than half the days" in page and "3 · Nearly every day" in page
+    assert totals() == [16]
+    assert send(client, patient, mine | {f"resolve-{theirs.pk}": choice}).status_code == 302
+    assert totals() == expected
+
+
+def test_a_paper_form_can_stand_beside_a_self_report_of_the_same_day(client, patient):
+    reported = add_response(patient, "phq9", DAY, [1] * 8 + [0])
+    assert "Two versions" in send(client, patient, phq9("222222220")).text
+    send(client, patient, phq9("222222220") | {f"resolve-{reported.pk}": "both"})
+    assert totals() == [8, 16]
+
+
+def test_another_patients_response_cannot_be_replaced(client, patient):
+    theirs = add_response(make_patient(), "phq9", DAY, [1] * 8 + [0])
+    send(client, patient, phq9("000000000") | {"stored": theirs.pk, "reason": "x"})
+    assert revisions(theirs) == [theirs]
+
+
+def test_voiding_and_restoring_need_a_reason(client, patient):
+    stored = add_response(patient, "phq9", DAY, [1] * 8 + [0])
+    client.post(reverse("registry:response", args=[stored.pk]))
+    assert totals() == [8]
+    for expected in ([], [8]):
+        client.post(reverse("registry:response", args=[revisions(stored)[0].pk]), {"void-reason": "Why"})
+        assert totals() == expected
+
+
+def test_a_site_with_the_short_hads_gets_no_seven_item_score(client, patient):
+    patient.site.uses_short_forms = True
+    patient.site.save()
+    assert "hads-hads7" not in client.get(reverse("registry:visit", args=[patient.pk])).text
+    send(client, patient, {f"hads-hads{item}": "2" for item in (1, 2, 3, 4, 5, 6, 8, 9, 12, 13)})
+    hads = read_responses()["hads"]
+    np.testing.assert_equal([hads.score(key).values[0] for key in ("hads_anxiety5", "hads_anxiety")], [10, np.nan])
+
+
+def test_details_are_added_ended_and_corrected(client, patient):
+    started = {"value": "antidepressant", "starts_on": DAY}
+    client.post(reverse("registry:add_detail", args=[patient.pk, "depression_treatment"]), started)
+    client.post(reverse("registry:detail", args=[patient.details.get().pk]), started | {"ends_on": "2024-06-01"})
+    assert read_details().ends_on.tolist() == [date(2024, 6, 1)]
+
+    sex = reverse("registry:detail", args=[add_detail(patient, "sex", "male").pk])
+    assert "Give a reason" in client.post(sex, {"value": "female"}).text
+    client.post(sex, {"value": "female", "reason": "Slip"})
+    assert "Someone else has changed" in client.post(sex, {"value": "other", "reason": "Stale page"}).text
+    assert read_details().state("sex", [patient.pk]).tolist() == ["female"]
+
+
+def test_enrolment_stores_details_and_saves_once(client, site):
+    fields = {"site": site.pk, "identifier": " 0012 ", "conditions": ["ms"], "ms_diagnosed_on": "2015-03-01"}
+    fields |= {"ms_type": "relapsing", "research": "yes", "csrfmiddlewaretoken": "one rendering"}
+    assert [client.post(reverse("registry:enrol"), fields).status_code for _ in range(2)] == [302, 302]
+
+    patient, details = Patient.objects.get(), read_details()
+    assert patient.identity.identifier == "0012"
+    assert details.of("condition", "ms").starts_on.tolist() == [date(2015, 3, 1)]
+    assert details.state("research", [patient.pk]).tolist() == ["yes"]

@@ -1,0 +1,99 @@
+from datetime import date
+
+import pytest
+from django.urls import reverse
+
+from registry.models import Alert, Patient
+from registry.patients.moving import merge, transfer, unmerge
+from registry.permissions import Role
+from registry.reading import changed_patients, latest_change, read_details, read_responses
+from registry.search import identify, search
+from registry.writing import InvalidDataError
+from tests.factories import add_detail, add_response, make_patient, make_site, make_user
+
+NAMED = {"family_name": "O’Tëst-Søndag", "given_name": "Émile Two", "birth_date": date(1980, 3, 4)}
+
+
+@pytest.mark.parametrize(
+    "query", ["ms-0017", "MS00", "otest", "O'Test", "sondag", "EMILE", "two, tes", "1980-03-04", "4.3.1980", "04/03/19"]
+)
+def test_search_ignores_case_accents_and_punctuation_and_stays_at_the_users_sites(site, clerk, query):
+    ours = make_patient(site, "MS-0017", **NAMED)
+    make_patient(site, "other"), make_patient(make_site(), "MS-0017", **NAMED)
+    assert search(clerk, query) == [ours]
+
+
+@pytest.mark.parametrize("query", ["", "%", "emile zzz", "3.4.1980", "\x00"])
+def test_search_finds_nobody_else(site, clerk, query):
+    make_patient(site, "MS-0017", **NAMED)
+    assert search(clerk, query) == []
+
+
+def test_enrolment_warns_of_a_likely_duplicate_until_told_otherwise(client, site, clerk):
+    make_patient(site, "first", **NAMED)
+    fields = {"site": site.pk, "identifier": "second", "family_name": "Sondag", "birth_date": "1980-03-04"}
+    assert "Is this the same person?" in client.post(reverse("registry:enrol"), fields).text
+    assert Patient.objects.count() == 1
+    client.post(reverse("registry:enrol"), fields | {"not_a_duplicate": "on"})
+    assert Patient.objects.count() == 2
+
+
+def test_correcting_an_identity_keeps_the_old_one_and_notices_a_colleagues_edit(client, patient, clerk):
+    url, fields = (
+        reverse("registry:identity", args=[patient.pk]),
+        {"identifier": "0007", "reason": "Why", "revision": 0},
+    )
+    client.post(url, fields | {"family_name": "Newname"})
+    assert "A colleague has just corrected" in client.post(url, fields | {"family_name": "Stale"}).text
+    assert (search(clerk, "newname"), search(clerk, "familyname")) == ([patient], [])
+    assert "Familyname" in client.get(url).text
+
+
+def test_a_merge_moves_history_and_alerts_and_can_be_undone(client, site, patient, manager):
+    duplicate = make_patient(site, "dup")
+    add_response(patient, "phq9", "2024-01-15", [0] * 9)
+    add_response(duplicate, "phq9", "2024-02-15", [1] * 9)
+    add_detail(patient, "sex", "female"), add_detail(duplicate, "sex", "male")
+    add_detail(duplicate, "research", "no", "2024-01-01"), add_detail(patient, "research", "yes", "2024-01-01")
+    before, url = latest_change(), reverse("registry:merge", args=[patient.pk])
+
+    assert "Are these one person?" in client.post(url, {"duplicate": "dup", "reason": "Same"}).text
+    client.post(url, {"duplicate": "dup", "reason": "Same", "confirmed": duplicate.pk})
+    assert read_responses()["phq9"].patient.tolist() == [patient.pk] * 2
+    assert [read_details().state(kind, [patient.pk])[0] for kind in ("sex", "research")] == ["female", "no"]
+    assert Alert.objects.open().get().patient == patient
+    assert (identify(site, ["dup"]).patients, search(manager, "dup")) == ({"dup": patient.pk}, [patient])
+    assert changed_patients(before).tolist() == [patient.pk, duplicate.pk]
+
+    moved = patient.responses.current().get(taken_on="2024-02-15")
+    add_response(patient, "phq9", "2024-02-15", [2] * 8 + [1], replaces=moved)
+    unmerge(duplicate, reason="Twins", by=manager)
+    responses = read_responses()["phq9"]
+    assert responses.patient.tolist() == [patient.pk, duplicate.pk]
+    assert responses.score("phq9_total").values.tolist() == [0, 17]
+    assert read_details().state("research", [patient.pk, duplicate.pk]).tolist() == ["yes", "no"]
+    assert Alert.objects.open().get().patient == duplicate
+
+
+def test_a_transfer_hands_over_the_history_and_the_open_alert(client, site, patient, manager):
+    other = make_site()
+    receiver = make_user(Role.CLINICIAN, other)
+    stored = add_response(patient, "phq9", "2024-01-15", [1] * 9)
+    merge(make_patient(site, "dup"), into=patient, reason="Same", by=manager)
+    make_patient(other, "taken")
+    with pytest.raises(InvalidDataError, match="Another patient"):
+        transfer(patient, to=other, identifier="taken", reason="Moved", by=manager)
+
+    client.post(
+        reverse("registry:transfer", args=[patient.pk]), {"site": other.pk, "identifier": "B1", "reason": "Moved"}
+    )
+
+    assert client.get(reverse("registry:response", args=[stored.pk])).status_code == 404
+    assert (search(manager, "familyname"), search(manager, "dup"), search(receiver, "familyname")) == (
+        [],
+        [],
+        [patient],
+    )
+    assert Alert.objects.visible_to(receiver).open().get().notices.filter(user=receiver).exists()
+    assert not Alert.objects.visible_to(manager).exists()
+    assert identify(site, ["0007", "dup"]).transferred == {"0007", "dup"}
