@@ -16,9 +16,8 @@ class RegistryConfig(AppConfig):
     ]
 
     def ready(self) -> None:
-        from registry import guards, sql  # noqa: F401  (sql registers a lookup)
-        from registry.accounts import receivers  # noqa: F401
         from registry import access, guards, schedules, sql  # noqa: F401  (sql registers a lookup)
+        from registry.accounts import receivers  # noqa: F401
 
         request_finished.connect(access.forget_time_zone)
         pre_migrate.connect(guards.before_migrations, sender=self)
