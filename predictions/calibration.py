@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 ACCEPTABLE_RATIO = (0.8, 1.25)
+# Fewer say nothing about calibration, and their row in a report would be close to one patient's outcome.
+FEWEST_PATIENTS = 10
 
 
 @dataclass(frozen=True)
@@ -54,3 +57,12 @@ def observed_to_expected(
     centre, margin = observed + spread / 2, np.sqrt(spread * (observed + spread / 4))
     low, high = max(centre - margin, 0.0) / expected, (centre + margin) / expected
     return Ratio(len(outcome), int(observed), expected, ratio, float(low), float(high))
+
+
+def members_by_label(label: np.ndarray) -> dict[Any, np.ndarray]:
+    return {each: label == each for each in np.unique(label).tolist()}
+
+
+def large_enough(parts: dict[Any, np.ndarray], patient: np.ndarray) -> dict[Any, np.ndarray]:
+    """The sites or groups, each a mask over the rows, that have enough patients to be reported on their own."""
+    return {name: member for name, member in parts.items() if len(np.unique(patient[member])) >= FEWEST_PATIENTS}

@@ -53,11 +53,11 @@ def episode_fates(episodes: Episodes, records: Records) -> np.ndarray:
     """One of FATES for each patient's first remitted episode, and "" for the others: none ever stands in for it."""
     patient, remission = episodes.patient, episodes.remission_day
     exclusion = records.exclusion(patient, remission)
-    reasons = [
+    reasons: list[tuple[np.ndarray, np.ndarray | str]] = [
         ((episodes.remission < 0) | (episodes.earlier_remissions > 0), ""),
         (~records.may_be_fitted(patient), "opted_out"),
         (exclusion != "", exclusion),
         (to_days(records.today) - remission <= CLOSING_DAYS[1], "too_recent"),
         (np.isnan(episodes.outcome), "outcome_unknown"),
     ]
-    return np.select(*zip(*reasons, strict=True), default="analysed")
+    return np.select([applies for applies, _ in reasons], [fate for _, fate in reasons], "analysed")

@@ -69,7 +69,7 @@ class Episodes:
     @property
     def earlier_remissions(self) -> np.ndarray:
         remitted = self.remission >= 0
-        before = np.cumsum(remitted) - remitted
+        before: np.ndarray = np.cumsum(remitted) - remitted
         return before - before[self._patients_first]
 
     @property

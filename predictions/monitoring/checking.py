@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from jobs.outbox import queue_email
 from jobs.work import Work
-from predictions.calibration import observed_to_expected
+from predictions.calibration import large_enough, members_by_label, observed_to_expected
 from predictions.models import CalibrationCheck
 from predictions.monitoring.outcomes import new_per_visit_outcomes, new_static_outcomes
 from predictions.monitoring.report import drift_sentences
@@ -37,13 +37,11 @@ def check_active_versions(work: Work) -> None:
 
 
 def _measure(outcomes: Table, records: Records) -> list[dict[str, Any]]:
-    if not len(outcomes["patient"]):
-        return []
-    site = records.site_of(outcomes["patient"])
-    groups = records.groups(outcomes["patient"], outcomes["day"])
-    parts = {("all", ""): np.ones(len(site), dtype=bool)}
-    parts |= {("site", code): site == code for code in np.unique(site).tolist()}
-    parts |= {("condition", group): member for group, member in groups.items() if member.any()}
+    patient = outcomes["patient"]
+    parts = {("all", ""): np.ones(len(patient), dtype=bool)}
+    parts |= {("site", code): member for code, member in members_by_label(records.site_of(patient)).items()}
+    parts |= {("condition", group): member for group, member in records.groups(patient, outcomes["day"]).items()}
+    parts = large_enough(parts, patient)
 
     results = []
     for (scope, name), member in parts.items():

@@ -22,7 +22,7 @@ def monitoring_section(version: Version) -> Section:
         )
     ]
     if check is None or not check.results:
-        blocks.append(Notice(_("No new outcome has been scored yet.")))
+        blocks.append(Notice(_("Too few new outcomes are known yet.")))
     else:
         blocks += [Notice(sentence, "warning") for sentence in drift_sentences(check.results)]
         figures = ("patients", "observed", "expected", "estimate", "low", "high", "c", "drifted")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from predictions.calibration import Ratio
+from predictions.calibration import Ratio, large_enough, members_by_label
 from predictions.episodes import derive_episodes
 from predictions.predictors import protocol_predictors
 from predictions.prognosis.calibration import tenth_of
@@ -48,7 +48,7 @@ def validate(records: Records, intervals: Intervals, model: LandmarkModel, seed:
     rows = held_out.intervals
     if not rows.relapses:
         raise PrognosisError("There are too few relapses to test the model on patients that it was not fitted on.")
-    groups = records.groups(rows.patient, rows.landmark_day)
+    groups = large_enough(records.groups(rows.patient, rows.landmark_day), rows.patient)
     split_day, later = validation.split_by_date(intervals, model)
     gap_band = np.searchsorted(GAP_LIMITS_MONTHS, rows.gap_months, side="right")
     return {
@@ -57,8 +57,8 @@ def validate(records: Records, intervals: Intervals, model: LandmarkModel, seed:
         "discrimination": validation.compare_with_latest_phq9(held_out, rng),
         "tenths": [ratio for _, ratio in _ratios(held_out, tenth_of(held_out.chance))],
         "gaps": _ratios(held_out, gap_band),
-        "sites": dict(_ratios(held_out, records.site_of(rows.patient))),
-        "groups": {group: held_out[member].performance() for group, member in groups.items() if member.any()},
+        "sites": {code: held_out[member].ratio() for code, member in _sites(records, rows).items()},
+        "groups": {group: held_out[member].performance() for group, member in groups.items()},
         "split": {"day": to_dates(np.array(split_day)).item(), "performance": later.performance() if later else None},
     }
 
@@ -67,10 +67,10 @@ def leave_sites_out(records: Records, intervals: Intervals, model: LandmarkModel
     held_out = validation.cross_validate(intervals, records.site_of(intervals.patient), model)
     if not len(held_out.intervals):
         return None
-    site = records.site_of(held_out.intervals.patient)
+    sites = _sites(records, held_out.intervals)
     return {
         "overall": held_out.performance(),
-        "sites": {code: held_out[site == code].performance() for code in np.unique(site).tolist()},
+        "sites": {code: held_out[member].performance() for code, member in sites.items()},
     }
 
 
@@ -95,4 +95,8 @@ def refit_on_scheduled_visits(records: Records, intervals: Intervals, model: Lan
 
 
 def _ratios(held_out: HeldOut, label: np.ndarray) -> list[tuple[Any, Ratio]]:
-    return [(each, held_out[label == each].ratio()) for each in np.unique(label).tolist()]
+    return [(each, held_out[member].ratio()) for each, member in members_by_label(label).items()]
+
+
+def _sites(records: Records, rows: Intervals) -> dict[str, np.ndarray]:
+    return large_enough(members_by_label(records.site_of(rows.patient)), rows.patient)

@@ -64,11 +64,11 @@ def _model(parameters: Json) -> Section:
             continue
         estimate, error = parameters["coefficients"][term], math.sqrt(parameters["covariance"][place][place])
         ratios = [math.exp(min(estimate + z * error, 700)) for z in (0, -NORMAL_95, NORMAL_95)]
-        rows.append([LABELS[term], estimate, error, *(ratios if place > 1 else [None] * 3)])
+        rows.append([LABELS[term], estimate, error, *(ratios if place > 1 and term != "treated" else [None] * 3)])
     columns = [_("Term"), _("Coefficient"), _("Standard error"), _("Hazard ratio"), _("95% from"), _("95% to")]
     note = _(
         "Errors are clustered by patient. The PHQ-9 terms overlap, so read them together. Treatment was not given at "
-        "random: its term is no treatment effect."
+        "random: its term is no treatment effect, and is given no hazard ratio."
     )
     formula = _(
         "The chance that a visit finds a relapse is 1 − exp(−exp(α + γ log(months since the last visit) + z′β)). The "
@@ -154,13 +154,12 @@ def _groups(groups: Json, parameters: Json) -> Section:
     )
     rows = {GROUP_LABELS[group]: performance for group, performance in groups.items()}
     blocks: list[Block] = [Text(text), _performance_table("by-condition", _("By condition"), _("Condition"), rows)]
-    for group in groups:
-        if group in parameters["withheld"]:
-            blocks.append(Notice(_("The risk is withheld in this group: %s.") % GROUP_LABELS[group], "warning"))
-        elif group in parameters["doubtful"]:
-            blocks.append(
-                Notice(_("The chart warns that the risk may be off in this group: %s.") % GROUP_LABELS[group])
-            )
+    withheld = "; ".join(str(GROUP_LABELS[key]) for key in parameters["withheld"])
+    warned = "; ".join(str(GROUP_LABELS[key]) for key in parameters["doubtful"] if key not in parameters["withheld"])
+    if withheld:
+        blocks.append(Notice(_("The risk is withheld in: %s.") % withheld, "warning"))
+    if warned:
+        blocks.append(Notice(_("The chart says how far off the risk was in: %s.") % warned))
     return Section(_("Conditions"), blocks)
 
 
