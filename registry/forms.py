@@ -21,8 +21,8 @@ class DayField(forms.DateField):
 
 
 class ReasonField(forms.CharField):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**{"label": _("Reason"), "max_length": 2000} | options)
+    def __init__(self, label: Any = _("Reason"), *, required: bool = True) -> None:
+        super().__init__(label=label, max_length=2000, required=required)
 
 
 class ReasonForm(forms.Form):

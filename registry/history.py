@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from django.utils.translation import gettext as _
 
@@ -22,7 +22,7 @@ def revisions(fact: FactT) -> list[FactT]:
     """All revisions of a record, newest first."""
     chain = [newest_revision(fact)]
     while replaced := chain[-1].replaces:
-        chain.append(replaced)
+        chain.append(cast(FactT, replaced))
     return chain
 
 

@@ -28,7 +28,7 @@ PATIENTS_PER_READ = 5000
 _FIRST_DAY = np.datetime64(date.min)
 
 
-def visit_keys(patient: ArrayLike, day: ArrayLike) -> Ids:
+def visit_keys(patient: ArrayLike, day: ArrayLike | date) -> Ids:
     """One integer for each patient and day, which sorts by both. An unknown day sorts first."""
     days = np.asarray(day, dtype="datetime64[D]")
     counted = (np.where(np.isnat(days), _FIRST_DAY, days) - _FIRST_DAY).astype(np.int64)

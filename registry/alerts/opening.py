@@ -1,6 +1,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import timedelta
+from typing import cast
 
 from registry import audit
 from registry.alerts.notices import notify
@@ -41,7 +42,8 @@ def _answer(response: Response) -> float:
 
 def _is_news(response: Response, alerted: list[Response]) -> bool:
     """Correcting another item of a form does not raise its alarm a second time."""
-    known = [response.replaces] if response.replaces and not response.replaces.voided else []
+    before = cast(Response | None, response.replaces)
+    known = [before] if before and not before.voided else []
     return _answer(response) > 0 and not any(
         other.taken_on == response.taken_on and _answer(other) >= _answer(response) for other in [*known, *alerted]
     )

@@ -45,10 +45,11 @@ def answer_faults(instrument: Instrument, answers: Floats) -> Iterator[Fault]:
             yield Fault(row, item.key, refusal(item, describe(values[row])))
     for item, stated, computed, plain, itemised in _stated_totals(instrument, answers):
         # Other systems add up whatever was answered, so their plain sum is no contradiction.
-        for row in np.flatnonzero(valid & itemised & np.isfinite(stated) & (stated != computed) & (stated != plain)):
+        contradicted = valid & itemised & np.isfinite(stated) & (stated != computed) & (stated != plain)
+        for row in np.flatnonzero(contradicted).tolist():
             from_items = plain[row] if np.isnan(computed[row]) else computed[row]
             message = f"{item.label} is given as {stated[row]:g}, but the items give {from_items:g}."
-            yield Fault(int(row), item.key, message)
+            yield Fault(row, item.key, message)
 
 
 def without_redundant_totals(instrument: Instrument, answers: Floats) -> Floats:

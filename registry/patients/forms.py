@@ -50,7 +50,7 @@ class EnrolmentForm(IdentityForm):
             sites, label=_("Site"), empty_label=None if len(sites) == 1 else "—"
         )
         for kind in self.STATES:
-            unknown = _("Not recorded")
+            unknown = str(_("Not recorded"))
             if kind.default:
                 unknown = _("Not asked (counts as {value})").format(value=kind.values[kind.default].lower())
             self.fields[kind.key] = forms.ChoiceField(

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from registry import audit
 from registry.access import patient_or_404, user_of
 from registry.forms import ReasonForm, posted, refusals_on
-from registry.models import Action
+from registry.models import Action, Response
 from registry.patients import moving
 from registry.patients.forms import MergeForm, TransferForm
 from registry.permissions import Permission
@@ -24,7 +24,11 @@ def merge(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect(patient)
     if duplicate:
         audit.record(Action.RECORD_READ, by=user, patient=duplicate)
-    pair = [(each, each.responses.current().count()) for each in (patient, duplicate)] if duplicate else []
+    pair = (
+        [(each, Response.objects.current().filter(patient=each).count()) for each in (patient, duplicate)]
+        if duplicate
+        else []
+    )
     context = {"patient": patient, "form": form, "duplicate": duplicate, "pair": pair}
     return render(request, "registry/patients/merge.html", context)
 

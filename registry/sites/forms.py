@@ -70,7 +70,7 @@ class WordingForm(forms.Form):
         )
         self.items = [item for item in instrument.items if item.role == "answer"]
         for item in self.items:
-            saved = stored.items[item.key] if stored else {"text": "", "options": []}
+            saved: dict[str, Any] = stored.items[item.key] if stored else {"text": "", "options": []}
             descending = saved["options"][0][0] > 0 if stored else item.printed_descending
             self.fields[f"{item.key}_text"] = forms.CharField(label=item.label, max_length=500, initial=saved["text"])
             self.fields[f"{item.key}_options"] = forms.CharField(

@@ -115,7 +115,8 @@ class Draft:
         self._check_replaced(Response, batch.replaces.tolist(), batch.patient.tolist(), [instrument.key] * len(batch))
         if not beside_others:
             refuse_repeats(batch)
-        scheduled = np.where(np.isnan(batch.scheduled), None, batch.scheduled == 1)  # type: ignore[call-overload]
+        scheduled = (batch.scheduled == 1).astype(object)
+        scheduled[np.isnan(batch.scheduled)] = None
         self._insert(
             Response,
             patient=batch.patient.tolist(),
