@@ -6,6 +6,7 @@ from django.core.management import BaseCommand
 
 from moodbase.preparing import require_prepared_home
 from moodbase.serving import LOOPBACK, create_server
+from registry.accounts.first_run import setup_link
 
 
 class Command(BaseCommand):
@@ -26,5 +27,7 @@ class Command(BaseCommand):
         if not settings.HTTPS:
             settings.BASE_URL = f"http://{LOOPBACK}:{options['port']}"
         self.stdout.write(f"Serving the registry in {settings.HOME} at {settings.BASE_URL}/")
+        if link := setup_link():
+            self.stdout.write(f"Make the first administrator at this one-time link:\n{settings.BASE_URL}{link}")
         self.stdout.flush()
         return server
