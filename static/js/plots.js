@@ -27,6 +27,10 @@ function fitted(spec, width) {
   if (spec.vconcat) {
     return { ...spec, vconcat: spec.vconcat.map((part) => ({ width: width - ROOM_FOR_AXES, ...part })) };
   }
+  if (spec.facet?.field && spec.spec.width && !spec.columns) {
+    const columns = Math.floor(width / (spec.spec.width + ROOM_FOR_AXES * (spec.resolve ? 1.6 : 0.6)));
+    return { ...spec, columns: Math.max(columns, 1) };
+  }
   const { facet, row, column } = spec.encoding ?? {};
   const isOneView = (spec.mark || spec.layer) && !(facet || row || column);
   if (!isOneView || (spec.width && spec.width !== "container")) return spec;

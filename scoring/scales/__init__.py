@@ -1,0 +1,1 @@
+"""Scale quality: how well the mood questionnaires measure this registry’s patients."""
