@@ -54,10 +54,10 @@ def summarise(response: Response) -> Summary:
         if scored.stated[0]:
             remarks.append(_("without items"))
         number = f"{round(value, 2):g}{' s' if scale.unit else ''}" if math.isfinite(value) else describe(value)
-        scores.append(f"{scale.label} {number}" + (f" ({', '.join(remarks)})" if remarks else ""))
+        scores.append(f"{scale.label}: {number}" + (f" ({', '.join(remarks)})" if remarks else ""))
     if not scores and instrument.kind == "ms":
         answers = zip(instrument.items, response.answers[0].tolist(), strict=True)
-        scores = [f"{item.label} {answer_text(item, value)}" for item, value in answers if not math.isnan(value)]
+        scores = [f"{item.label}: {answer_text(item, value)}" for item, value in answers if not math.isnan(value)]
     column = instrument.self_harm_column
     return Summary(
         scores or [_("Too few answers for a score")],

@@ -21,7 +21,7 @@ from registry.search import likely_duplicates, search
 from registry.writing import AlreadySavedError, ConflictError, change
 
 PATIENTS_PER_PAGE = 25
-VISITS_PER_PAGE = 12
+VISITS_PER_PAGE = 5
 
 
 @require_safe

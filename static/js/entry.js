@@ -21,6 +21,9 @@ function tally(form, instrument) {
   announce(form, instrument, values.length ? fill(form.dataset.tally, counts) : "");
 }
 
+// The last item, once keyed in: a key too many must neither change it nor answer the next questionnaire.
+let finished = null;
+
 function onKey(event) {
   const question = event.target.closest(".question");
   if (!question || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -29,15 +32,16 @@ function onKey(event) {
   const questions = [...instrument.querySelectorAll(".question")];
   const position = questions.indexOf(question);
   if (event.key === "Backspace") {
-    focusOn(questions[Math.max(position - 1, 0)]);
+    if (finished !== question) focusOn(questions[Math.max(position - 1, 0)]);
+    finished = null;
   } else if (/^[\d ]$/.test(event.key)) {
+    if (finished === question) return event.preventDefault();
     const answer = question.querySelector(`input[value="${event.key.trim()}"]`);
     if (!answer) return announce(form, instrument, fill(form.dataset.noSuch, { key: event.key }));
     answer.checked = true;
     tally(form, instrument);
-    // The last item leads to the button, so that one key too many cannot answer another questionnaire.
-    if (questions[position + 1]) focusOn(questions[position + 1]);
-    else form.querySelector(".save-bar button").focus({ preventScroll: true });
+    focusOn(questions[position + 1] ?? question);
+    finished = questions[position + 1] ? null : question;
   } else {
     return;
   }
@@ -46,6 +50,7 @@ function onKey(event) {
 
 for (const form of document.querySelectorAll("form.visit")) {
   form.addEventListener("keydown", onKey);
+  form.addEventListener("focusin", () => (finished = null));
   form.addEventListener("change", ({ target }) => target.closest(".question") && tally(form, target.closest(".instrument")));
   [...form.querySelectorAll(".instrument")].reverse().forEach((instrument) => tally(form, instrument));
   if (!form.querySelector(".error-summary, [name=stored]")) focusOn(form.querySelector(".question"));

@@ -35,7 +35,7 @@ def test_a_receptionist_keys_in_a_paper_form_and_loses_nothing_when_the_sign_in_
     page.get_by_role("button", name="Save the visit").dblclick()
 
     expect(page.get_by_text("An alert is open for the duty clinician")).to_be_visible()
-    expect(page.get_by_role("cell", name="PHQ-9 total 24 (severe, prorated)")).to_have_count(1)
+    expect(page.get_by_role("cell", name="PHQ-9 total: 24 (severe, prorated)")).to_have_count(1)
     assert_accessible(page)
 
 
