@@ -29,6 +29,7 @@ INSTALLED_APPS = [
     "moodbase",
     "jobs",
     "refits",
+    "scoring",
     "predictions",
     "registry",
     "exchange",

@@ -70,6 +70,10 @@ class Kind:
         """Titles by key. Each variant has versions of its own, and the first is the default."""
         return {"": self.title}
 
+    def definition(self, variant: str) -> str:
+        """Whatever defines a variant outside the code and the database. A change in it calls for a new fit."""
+        return ""
+
     def is_subset(self, options: dict[str, Any]) -> bool:
         """A run on part of the registry gives a report, and never the active version."""
         return False

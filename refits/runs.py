@@ -84,7 +84,9 @@ def _draft(kind: str, variant: str | None, options: dict[str, Any], seed: int) -
     }
     return Run(
         **inputs,
-        fingerprint=hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest(),
+        fingerprint=hashlib.sha256(
+            json.dumps([inputs, get_kind(kind).definition(variant)], sort_keys=True).encode()
+        ).hexdigest(),
         today=timezone.localdate(),
         compared_with=active_version(kind, variant),
     )

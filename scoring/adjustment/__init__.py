@@ -1,0 +1,1 @@
+"""Questionnaire scores adjusted for the symptoms of a physical condition: declarations, the refit, and scoring."""

@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+
+
+class ScoringConfig(AppConfig):
+    name = "scoring"
+    refit_kinds = {
+        "adjustment": "scoring.adjustment.refit.AdjustmentRefit",
+    }
+
+    def verify(self) -> list[str]:
+        from scoring.adjustment.declarations import problems
+
+        return problems()
