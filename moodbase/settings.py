@@ -33,6 +33,7 @@ INSTALLED_APPS = [
     "predictions",
     "registry",
     "exchange",
+    "clinic",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

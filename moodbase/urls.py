@@ -7,4 +7,5 @@ urlpatterns = [
     path("operations/", operations, name="operations"),
     path("", include("registry.accounts.urls")),
     path("", include("registry.urls")),
+    path("", include("clinic.urls")),
 ]

@@ -31,7 +31,10 @@ class Models:
 
     @classmethod
     def active(cls) -> Self:
-        versions = active_versions()
+        return cls.among(active_versions())
+
+    @classmethod
+    def among(cls, versions: dict[tuple[str, str], Version]) -> Self:
         return cls(versions.get(("relapse", "")), versions.get(("trajectory", "")))
 
     @cached_property

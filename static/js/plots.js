@@ -3,6 +3,7 @@
 const INK = "#1b2a33";
 const MUTED = "#53636d";
 const ROOM_FOR_AXES = 70;
+const NARROW = 560;
 
 function theme(colours) {
   const text = { labelColor: MUTED, labelFontSize: 12, titleColor: MUTED, titleFontSize: 12, titleFontWeight: 500 };
@@ -24,6 +25,7 @@ function theme(colours) {
 }
 
 function fitted(spec, width) {
+  if (width < NARROW) spec = { ...spec, ...spec.usermeta?.narrow };
   if (spec.vconcat) {
     return { ...spec, vconcat: spec.vconcat.map((part) => ({ width: width - ROOM_FOR_AXES, ...part })) };
   }

@@ -1,0 +1,170 @@
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import F, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST, require_safe
+
+from clinic.models import Status
+from clinic.screening import mark_reviewed
+from clinic.worklists.lists import WORKLISTS, Worklist, in_order, rows_for
+from clinic.worklists.upkeep import catch_up
+from registry.access import access_of, patient_or_404, user_of
+from registry.alerts.notices import undelivered
+from registry.details import CONDITIONS
+from registry.models import Alert, Patient, Site, User
+from registry.permissions import GRANTS, Permission, Role
+
+ROWS_ON_HOME = 5
+ALERTS_ON_HOME = 10
+ROWS_PER_PAGE = 25
+# Counting further would make Home slower as a site grows, and tell nobody anything.
+COUNTED_ON_HOME = 500
+
+
+class Workplaces:
+    """A user's sites by permission, from one query."""
+
+    def __init__(self, user: User) -> None:
+        self._memberships = list(user.memberships.select_related("site"))
+
+    def granting(self, permission: Permission) -> list[Site]:
+        sites = {each.site for each in self._memberships if permission in GRANTS[Role(each.role)]}
+        return sorted(sites, key=lambda site: site.name)
+
+    def context(self) -> dict[str, Any]:
+        sites = self.granting(Permission.ENTER_DATA)
+        return {
+            "sites": sites,
+            "up_to_date": catch_up([site.pk for site in sites]),
+        }
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    if not access_of(request).enter_data:
+        return render(request, "clinic/worklists/no_site.html", {"has_sites": Site.objects.exists()})
+    workplaces = Workplaces(user)
+    context = workplaces.context()
+    lists = [each for each in WORKLISTS.values() if workplaces.granting(each.permission)]
+    rows_shown = ROWS_ON_HOME if len(lists) > 1 else ROWS_PER_PAGE
+    statuses = [each.statuses(workplaces.granting(each.permission)) for each in lists]
+    pages = [list(each[:rows_shown]) for each in statuses]
+    counts = [
+        len(page) if len(page) < rows_shown else each.order_by().values("pk")[: COUNTED_ON_HOME + 1].count()
+        for each, page in zip(statuses, pages, strict=True)
+    ]
+    context["sections"] = [
+        {"list": each, "rows": rows, "count": count if count <= COUNTED_ON_HOME else f"{COUNTED_ON_HOME}+"}
+        for each, rows, count in zip(lists, rows_for(user, context["sites"], pages), counts, strict=True)
+    ]
+    context["today"] = context["sites"][0].today()
+    context["has_patients"] = any(pages) or Patient.objects.visible_to(user).exists()
+    if access_of(request).handle_alerts:
+        context |= _alerts(user)
+    return render(request, "clinic/worklists/home.html", context)
+
+
+def _alerts(user: User) -> dict[str, Any]:
+    """Straight from the registry, with no cache between."""
+    alerts = Alert.objects.visible_to(user).open()
+    shown = list(
+        alerts.select_related("patient__identity", "patient__site", "response").order_by("opened_at")[:ALERTS_ON_HOME]
+    )
+    return {
+        "alerts": shown,
+        "alert_count": len(shown) if len(shown) < ALERTS_ON_HOME else alerts.count(),
+        "mail_failed": bool(shown) and undelivered(Site.objects.open_to(user, Permission.HANDLE_ALERTS)).exists(),
+    }
+
+
+class FilterForm(forms.Form):
+    site = forms.TypedChoiceField(label=_("Site"), coerce=int, required=False)
+    condition = forms.ChoiceField(label=_("Condition"), choices={"": _("Any"), **CONDITIONS}, required=False)
+    seen = forms.TypedChoiceField(
+        label=_("Last visit"),
+        coerce=int,
+        choices={
+            "": _("At any time"),
+            7: _("In the last week"),
+            30: _("In the last 30 days"),
+            90: _("In the last 90 days"),
+        },
+        required=False,
+    )
+
+    def __init__(self, data: Any, sites: Sequence[Site]) -> None:
+        super().__init__(data)
+        self.sites = sites
+        if len(sites) > 1:
+            self.fields["site"].choices = {"": _("All my sites")} | {site.pk: site.name for site in sites}  # type: ignore[attr-defined]
+        else:
+            del self.fields["site"]
+
+    def apply(self, worklist: Worklist) -> QuerySet[Status]:
+        self.is_valid()
+        chosen = self.cleaned_data
+        sites = [site for site in self.sites if site.pk == chosen.get("site")] or self.sites
+        statuses = worklist.statuses(sites)
+        if chosen.get("condition"):
+            statuses = statuses.filter(conditions__contains=f" {chosen['condition']} ")
+        if chosen.get("seen"):
+            statuses = statuses.filter(last_visit__gte=sites[0].today() - timedelta(days=chosen["seen"]))
+        return statuses
+
+
+@require_safe
+def worklist(request: HttpRequest, key: str) -> HttpResponse:
+    if key not in WORKLISTS:
+        raise Http404
+    chosen, workplaces = WORKLISTS[key], Workplaces(user_of(request))
+    sites = workplaces.granting(chosen.permission)
+    if not sites:
+        raise PermissionDenied
+    context, form = workplaces.context(), FilterForm(request.GET, sites)
+    sort, statuses = _sorted(form.apply(chosen), chosen, request.GET.get("sort", ""))
+    page = Paginator(statuses, ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    context |= {
+        "list": chosen,
+        "lists": [each for each in WORKLISTS.values() if workplaces.granting(each.permission)],
+        "form": form,
+        "sort": sort,
+        "page": page,
+        "rows": rows_for(user_of(request), sites, [list(page)])[0],
+    }
+    return render(request, "clinic/worklists/list.html", context)
+
+
+def _sorted(statuses: QuerySet[Status], worklist: Worklist, sort: str) -> tuple[str, QuerySet[Status]]:
+    field, descending = sort.removeprefix("-"), sort.startswith("-")
+    others = {
+        "patient": ("patient__identity__family_name", "patient__identity__identifier"),
+        "last_visit": ("last_visit",),
+    }
+    if worklist.shows_scores:
+        others["phq9"] = ("phq9",)
+    if field in others:
+        order = [
+            F(name).desc(nulls_last=True) if descending else F(name).asc(nulls_last=True) for name in others[field]
+        ]
+        return sort, statuses.order_by(*order, "pk")
+    return (sort, in_order(statuses, sort)) if field == worklist.column else (worklist.order, statuses)
+
+
+@require_POST
+def review(request: HttpRequest, pk: int) -> HttpResponse:
+    patient = patient_or_404(request, pk, Permission.VIEW_CHARTS)
+    shown = [int(text) for text in request.POST.get("responses", "").split() if text.isdecimal() and len(text) < 19]
+    if mark_reviewed(patient, shown, by=user_of(request)):
+        messages.success(request, _("Marked as reviewed: {patient}.").format(patient=patient.identity.title))
+    back = request.POST.get("next", "")
+    return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "clinic:home")
