@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test lint bench load audit lock
+.PHONY: demo test lint bench load audit lock kept-backup
 
 demo: .venv/installed
 	$(BIN)/moodbase demo --port $(PORT)
@@ -22,6 +22,9 @@ bench: .venv/installed
 
 load: .venv/installed
 	$(BIN)/python -m benchmarks.load $(ARGS)
+
+kept-backup: .venv/installed
+	$(BIN)/python -m tests.kept_backups
 
 audit: .venv/installed
 	$(BIN)/pip install --quiet pip-audit

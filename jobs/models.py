@@ -82,10 +82,10 @@ class Heartbeat(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["role", "name"], name="one_heartbeat_per_process")]
 
-    @classmethod
-    def record(cls, role: str, name: str = "") -> None:
-        beat = cls(role=role, name=name, at=timezone.now())
-        cls.objects.bulk_create([beat], update_conflicts=True, unique_fields=["role", "name"], update_fields=["at"])
+    @staticmethod
+    def record(role: str, name: str = "") -> None:
+        beat = Heartbeat(role=role, name=name, at=timezone.now())
+        Heartbeat.objects.bulk_create([beat], update_conflicts=True, unique_fields=["role", "name"], update_fields=["at"])
 
     @classmethod
     def recent(cls) -> models.QuerySet["Heartbeat"]:

@@ -86,7 +86,7 @@ def _write_plotting_script() -> None:
         return
     import vl_convert
 
-    script = vl_convert.javascript_bundle().encode()
+    script = vl_convert.javascript_bundle().encode()  # type: ignore[call-arg]
     folder.mkdir(exist_ok=True)
     (folder / "vega.js").write_bytes(script)
     (folder / "vega.js.gz").write_bytes(gzip.compress(script))

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
@@ -113,6 +114,20 @@ class Home:
         wait_until(lambda: process.poll() is not None or answers(f"{self.url}/healthz"))
         assert process.poll() is None, self.log.read_text()
         return process
+
+    def query(self, sql):
+        """Run one statement straight on the database, which is quick enough to poll with."""
+        if self.postgresql:
+            connection = psycopg2.connect(self.environment["DATABASE_URL"])
+        else:
+            connection = sqlite3.connect(self.path / "registry.sqlite3", timeout=30)
+        with closing(connection), connection:
+            cursor = connection.cursor()
+            cursor.execute(sql)
+            return cursor.fetchall() if cursor.description else []
+
+    def count(self, rows):
+        return self.query(f"SELECT count(*) FROM {rows}")[0][0]
 
     def password_of(self, demo_user):
         return (self.path / "secrets" / f"demo-{demo_user}").read_text()

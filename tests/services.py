@@ -28,11 +28,11 @@ class Service:
 
 
 class PostgreSQL(Service):
-    def __init__(self):
+    def __init__(self, under=None):
         initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         require(initdb, "PostgreSQL's server")
         self.programs = Path(initdb).resolve().parent
-        self.folder = Path(tempfile.mkdtemp(prefix="moodbase-postgresql-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="moodbase-postgresql-", dir=under))
         # PostgreSQL refuses to run as root.
         self.user = "postgres" if os.geteuid() == 0 else None
         if self.user:
