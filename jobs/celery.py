@@ -28,7 +28,6 @@ app.conf.update(
     worker_enable_remote_control=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    beat_scheduler="celery.beat:Scheduler",
     beat_schedule={"tick": {"task": "tick", "schedule": settings.JOB_TICK_SECONDS, "options": {"queue": URGENT}}},
 )
 if settings.REDIS_URL:

@@ -85,7 +85,9 @@ class Heartbeat(models.Model):
     @staticmethod
     def record(role: str, name: str = "") -> None:
         beat = Heartbeat(role=role, name=name, at=timezone.now())
-        Heartbeat.objects.bulk_create([beat], update_conflicts=True, unique_fields=["role", "name"], update_fields=["at"])
+        Heartbeat.objects.bulk_create(
+            [beat], update_conflicts=True, unique_fields=["role", "name"], update_fields=["at"]
+        )
 
     @classmethod
     def recent(cls) -> models.QuerySet["Heartbeat"]:

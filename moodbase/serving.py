@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,7 +16,10 @@ import waitress
 from django.conf import settings
 from django.core.management import CommandError
 from django.core.wsgi import get_wsgi_application
+from django.db import DatabaseError
 from django.urls import get_resolver
+
+from jobs.models import Job
 
 logger = logging.getLogger(__name__)
 
@@ -79,17 +83,31 @@ def _keep_running(command: list[str], stopping: threading.Event) -> None:
     while not stopping.is_set():
         # In a session of its own it gets no Ctrl-C from the terminal, and so is asked to stop only once.
         with subprocess.Popen(
-            [sys.executable, "-m", "moodbase", *command], stdin=subprocess.PIPE, env=environment, start_new_session=True
+            [sys.executable, "-m", "moodbase", *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            env=environment,
+            start_new_session=True,
         ) as process:
-            while process.poll() is None and not stopping.wait(1):
+            while process.poll() is None and not stopping.wait(0.5):
                 pass
-            if process.poll() is None:
-                process.terminate()
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(SECONDS_TO_STOP)
-                process.kill()
+            if stopping.is_set():
+                _stop(process)
             else:
                 logger.warning("`%s` ended with status %s. Starting it again.", " ".join(command), process.returncode)
+                stopping.wait(1)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """Give the jobs in hand a little time. Celery takes seconds to stop even when idle, so do not wait for that."""
+    process.terminate()
+    deadline = time.monotonic() + SECONDS_TO_STOP
+    with suppress(DatabaseError):
+        while process.poll() is None and time.monotonic() < deadline and Job.objects.filter(state="running").exists():
+            time.sleep(0.2)
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def end_with_supervisor() -> None:

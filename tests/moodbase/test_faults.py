@@ -176,7 +176,9 @@ def test_two_schedulers_run_at_once(home):
     home.query(f"UPDATE jobs_schedule SET due_at = '2000-01-01 00:00:00' WHERE {task}")
     wait_until(lambda: home.count(f"jobs_job WHERE {task} AND id > {last_job}"))
     ticks = set()
-    wait_until(lambda: ticks.update(home.query("SELECT at FROM jobs_heartbeat WHERE role = 'scheduler'")) or len(ticks) > 4)
+    wait_until(
+        lambda: ticks.update(home.query("SELECT at FROM jobs_heartbeat WHERE role = 'scheduler'")) or len(ticks) > 4
+    )
     assert home.count(f"jobs_job WHERE {task} AND id > {last_job}") == 1
     assert all(process.poll() is None for process in second)
     for process in second:

@@ -2,7 +2,7 @@ import signal
 import sys
 from typing import Any
 
-from celery.beat import Service
+from celery.beat import Scheduler, Service
 from django.core.management import BaseCommand
 
 from jobs.celery import app
@@ -16,4 +16,5 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         end_with_supervisor()
-        Service(app).start()
+        # The default scheduler keeps a file of due dates, and ours are in the database.
+        Service(app, scheduler_cls=Scheduler).start()

@@ -1,7 +1,7 @@
-import os
 from argparse import ArgumentParser
 from typing import Any
 
+from jobs.helpers import default_workers
 from jobs.queue import BULK, URGENT
 from moodbase.management.commands import web
 from moodbase.preparing import prepare_home
@@ -13,8 +13,9 @@ class Command(web.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
-        workers = min(os.cpu_count() or 1, 4)
-        parser.add_argument("--workers", type=int, default=workers, help="processes for fits, imports and exports")
+        parser.add_argument(
+            "--workers", type=int, default=default_workers(), help="processes for fits, imports and exports"
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         prepare_home()
@@ -22,3 +23,4 @@ class Command(web.Command):
         bulk = ["worker", "--queue", BULK, "--concurrency", str(options["workers"])]
         with supervising([["worker", "--queue", URGENT], bulk, ["scheduler"]]):
             server.run()
+            server.close()

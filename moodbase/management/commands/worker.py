@@ -2,11 +2,13 @@ import os
 import socket
 import threading
 import time
+import warnings
 from argparse import ArgumentParser
 from contextlib import suppress
 from typing import Any
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.core.management import BaseCommand
 from django.db import Error as DatabaseError
@@ -38,9 +40,20 @@ class Command(BaseCommand):
             threading.Thread(target=_show_signs_of_life, args=(queue, name), daemon=True).start()
 
         signals.worker_ready.connect(on_ready, weak=False)
+        # Its advice against running as root names an option that this command does not have.
+        warnings.simplefilter("ignore", SecurityWarning)
         # Fits need a core each; e-mail only waits.
         pool = "prefork" if queue == BULK and hasattr(os, "fork") else "threads"
-        worker = app.Worker(queues=[queue], pool_cls=pool, concurrency=concurrency, quiet=True, redirect_stdouts=False)
+        worker = app.Worker(
+            queues=[queue],
+            pool_cls=pool,
+            concurrency=concurrency,
+            quiet=True,
+            redirect_stdouts=False,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
         worker.start()
         raise SystemExit(worker.exitcode)
 

@@ -11,6 +11,7 @@ from django.db import connection
 from django.utils.text import capfirst
 from tqdm import tqdm
 
+from jobs.helpers import Helpers, default_workers
 from jobs.models import Job
 from jobs.queue import cancel
 from jobs.work import work_until_finished
@@ -31,6 +32,9 @@ class Command(BaseCommand):
             "--set", action="append", default=[], metavar="NAME=VALUE", help="an option, such as replicates=20"
         )
         parser.add_argument("--seed", type=int, default=DEFAULT_SEED)
+        parser.add_argument(
+            "--workers", type=int, default=default_workers(), help="processes to use when no worker is running"
+        )
         parser.add_argument("--json", action="store_true", help="print the version as one JSON object")
 
     def handle(self, *args: Any, kind: str, variant: str | None, seed: int, **options: Any) -> None:
@@ -41,8 +45,8 @@ class Command(BaseCommand):
         except RefitError as refusal:
             raise CommandError(refusal) from None
         try:
-            with _progress_bar(run):
-                work_until_finished(run.job)
+            with _progress_bar(run), Helpers(options["workers"] - 1) as helpers:
+                work_until_finished(run.job, helpers.start_if_worthwhile)
         except KeyboardInterrupt:
             cancel(run.job)
         run.refresh_from_db()
