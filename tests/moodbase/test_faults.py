@@ -90,7 +90,8 @@ def test_the_web_process_is_killed_during_saves(home):
 
 
 def test_a_worker_is_killed_during_a_refit(home):
-    start = f"from refits.runs import start_run; result = start_run('relapse', options={{'replicates': {REPLICATES}}}).job_id"
+    options = {"replicates": REPLICATES}
+    start = f"from refits.runs import start_run; result = start_run('relapse', options={options}).job_id"
     [(worker,)] = wait_until(lambda: home.query("SELECT name FROM jobs_heartbeat WHERE role = 'bulk'"))
     job = home.python(start)
     chunks = f"jobs_job WHERE parent_id = {job} AND"
