@@ -1,17 +1,21 @@
 """The PREDICTR protocol's predictors for each episode. None uses anything dated after the remission."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from predictions.episodes import Episodes
-from predictions.records import NO_CONDITION, Records
 from predictions.timeline import Table, pick
+
+if TYPE_CHECKING:  # so that the per-visit model can be imported without Django
+    from predictions.records import Records
 
 PROTOCOL = ("phq9_remission", "previous_episodes", "gad7", "phq9_baseline", "treated")
 EXPLORATORY = ("age", "female", "minority_ethnicity", "employed", "in_relationship", "multimorbidity")
 GAD7_DAYS_BEFORE_INDEX = 28
 
 
-def protocol_predictors(episodes: Episodes, records: Records) -> Table:
+def protocol_predictors(episodes: Episodes, records: "Records") -> Table:
     """A row for each episode, which is all NaN if it never reached remission."""
     patient, index, remission = episodes.patient, episodes.index_day, episodes.remission_day
     reported = _coded(records.state("previous_depression", patient, remission), yes=1, no=0)
@@ -27,21 +31,21 @@ def protocol_predictors(episodes: Episodes, records: Records) -> Table:
     return _only_remitted(predictors, episodes)
 
 
-def exploratory_predictors(episodes: Episodes, records: Records) -> Table:
+def exploratory_predictors(episodes: Episodes, records: "Records") -> Table:
     """Coded as in the protocol's Table 3, and as they stood at remission."""
     patient, remission = episodes.patient, episodes.remission_day
 
     def stated(kind: str, **codes: int) -> np.ndarray:
         return _coded(records.state(kind, patient, remission), **codes)
 
-    has_no_condition = records.groups(patient, remission)[NO_CONDITION]
+    has_condition = records.has_physical_condition(patient, remission)
     predictors = {
         "age": records.age(patient, remission),
         "female": stated("sex", female=1, male=0),
         "minority_ethnicity": stated("race", white=0, black=1, asian=1, mixed=1, other=1),
         "employed": stated("employment", employed=1, unemployed=0),
         "in_relationship": stated("relationship", partnered=1, single=0),
-        "multimorbidity": np.where(has_no_condition, stated("multimorbidity", yes=1, no=0), 1),
+        "multimorbidity": np.where(has_condition, 1, stated("multimorbidity", yes=1, no=0)),
     }
     return _only_remitted(predictors, episodes)
 

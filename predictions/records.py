@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from django.utils import timezone
@@ -11,7 +12,7 @@ from django.utils import timezone
 from predictions.timeline import DAWN, Timeline, to_dates, to_days
 from registry.details import CONDITIONS
 from registry.models import Patient, Site
-from registry.reading import Details, Patients, Responses, read_details, read_patients, read_responses
+from registry.reading import Details, Patients, Responses, in_chunks, read_details, read_patients, read_responses
 
 ADULT_AGE = 18
 EXCLUDED_CONDITIONS = ("bipolar", "psychosis")
@@ -24,6 +25,7 @@ _KINDS = (
     *("sex", "race", "employment", "relationship", "multimorbidity"),
 )
 _DUSK = float(to_days(date.max))
+_Rows = TypeVar("_Rows", Responses, Details)
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,9 @@ class Records:
         diagnosed = self.had("condition", patient, np.full(len(patient), DAWN), day, EXCLUDED_CONDITIONS)
         return np.where(self.age(patient, day) < ADULT_AGE, EXCLUSIONS[0], np.where(diagnosed, EXCLUSIONS[1], ""))
 
+    def has_physical_condition(self, patient: np.ndarray, day: np.ndarray) -> np.ndarray:
+        return self.had("condition", patient, day, day, PHYSICAL_CONDITIONS)
+
     def groups(self, patient: np.ndarray, day: np.ndarray) -> dict[str, np.ndarray]:
         """Who has each physical condition, and who has none of them."""
         recorded, nobody = set(self._periods["condition"].value.tolist()), np.zeros(len(patient), dtype=bool)
@@ -118,12 +123,20 @@ class Records:
 def read_records(
     patient_ids: Collection[int] | None = None, *, as_of: int | None = None, today: date | None = None
 ) -> Records:
-    patients = Patient.objects.enrolled(as_of)
-    if patient_ids is not None:
-        patients = patients.filter(pk__among=patient_ids)
-    forms = read_responses(["phq9", "gad7"], patient_ids, as_of=as_of)
-    details = read_details(_KINDS, patient_ids, as_of=as_of)
-    return Records(read_patients(patients), forms["phq9"], forms["gad7"], details, today or timezone.localdate())
+    enrolled = Patient.objects.enrolled(as_of)
+    patients = read_patients(enrolled if patient_ids is None else enrolled.filter(pk__among=patient_ids))
+    # In chunks, because the driver's rows take several times the memory of the arrays that they become.
+    chunks = [chunk.id for chunk in in_chunks(patients)] or [patients.id]
+    forms = [read_responses(["phq9", "gad7"], ids, as_of=as_of) for ids in chunks]
+    phq9, gad7 = (_stacked([chunk[instrument] for chunk in forms]) for instrument in ("phq9", "gad7"))
+    details = _stacked([read_details(_KINDS, ids, as_of=as_of) for ids in chunks])
+    return Records(patients, phq9, gad7, details, today or timezone.localdate())
+
+
+def _stacked(chunks: list[_Rows]) -> _Rows:
+    columns = [name for name, column in vars(chunks[0]).items() if isinstance(column, np.ndarray)]
+    stacked: dict[str, Any] = {name: np.concatenate([getattr(chunk, name) for chunk in chunks]) for name in columns}
+    return replace(chunks[0], **stacked)
 
 
 def _as_yyyymmdd(dates: np.ndarray) -> np.ndarray:

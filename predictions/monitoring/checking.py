@@ -20,6 +20,7 @@ from predictions.risk import Models
 from predictions.timeline import Table, rows_of
 from refits.models import Run, Version
 from registry.models import User
+from registry.reading import latest_change
 
 # Stricter than the usual 5%, and shared among the sites and conditions, because the check is repeated every day.
 FALSE_ALARM_CHANCE = 0.01
@@ -28,9 +29,11 @@ FALSE_ALARM_CHANCE = 0.01
 def check_active_versions(work: Work) -> None:
     models = Models.active()
     runs = Run.objects.filter(version__in=[version for version in (models.relapse, models.trajectory) if version])
-    now = read_records() if runs else None
+    if not runs:
+        return
+    now = read_records(as_of=latest_change())
     for run in runs:
-        assert now and run.version
+        assert run.version
         new_outcomes = new_static_outcomes if run.kind == "relapse" else new_per_visit_outcomes
         outcomes = new_outcomes(models, read_records(as_of=run.as_of, today=run.today), now)
         _store(run.version, now, _measure(outcomes, now))

@@ -7,40 +7,48 @@ from predictions.prognosis.newton import maximise
 
 _HIGHEST_LINEAR = 6
 _FLAT = 1e-8
+_BLOCK_ROWS = 2048
 
 
 def probability(linear: np.ndarray) -> np.ndarray:
     return -np.expm1(-np.exp(linear))
 
 
-def _row_terms(linear: np.ndarray, outcome: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-    """The log-likelihood, and each row's score, observed information and expected information."""
-    hazard = np.exp(np.clip(linear, -700, _HIGHEST_LINEAR))
-    chance = -np.expm1(-hazard)
-    event_score = hazard * (1 - chance) / chance
-    return (
-        float(np.where(outcome, np.log(chance), -hazard).sum()),
-        np.where(outcome, event_score, -hazard),
-        np.where(outcome, event_score * (event_score + hazard - 1), hazard),
-        event_score * hazard,
-    )
+def _hazard(linear: np.ndarray) -> np.ndarray:
+    return np.exp(np.clip(linear, -700, _HIGHEST_LINEAR))
+
+
+def _row_terms(hazard: np.ndarray, events: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """The log-likelihood, and each row's score and observed information. Without an event, all are ± the hazard."""
+    at_events = hazard[events]
+    score, information = -hazard, hazard.copy()
+    score[events] = event_score = at_events / np.expm1(at_events)
+    information[events] = event_score * (event_score + at_events - 1)
+    return float(np.log(-np.expm1(-at_events)).sum() + at_events.sum() - hazard.sum()), score, information
+
+
+def _weighted_products(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """X'WX, in blocks that stay in the processor's cache."""
+    blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(design), _BLOCK_ROWS))
+    return np.sum([(design[rows].T * weights[rows]) @ design[rows] for rows in blocks], axis=0)
 
 
 def fit_cloglog(
     design: np.ndarray, outcome: np.ndarray, offset: np.ndarray | float = 0.0, start: np.ndarray | None = None
 ) -> np.ndarray:
     """Maximum likelihood by Newton's method. The first column is the constant, and the design has full rank."""
+    events = np.flatnonzero(outcome)
     if start is None:
         start = np.zeros(design.shape[1])
         start[0] = np.log(outcome.mean() / np.mean(np.exp(offset)))
 
     def evaluate(points: np.ndarray, _problems: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        likelihood, score, information, _ = _row_terms(design @ points[0] + offset, outcome)
-        return np.array([likelihood]), (score @ design)[None], ((design.T * information) @ design)[None]
+        likelihood, score, information = _row_terms(_hazard(design @ points[0] + offset), events)
+        return np.array([likelihood]), (score @ design)[None], _weighted_products(design, information)[None]
 
     found = maximise(evaluate, start[None])
     # Under separation the likelihood goes flat in some direction, which can pass for convergence.
-    lengths = np.linalg.norm(design, axis=0)
+    lengths = np.sqrt(np.einsum("ij,ij->j", design, design))
     curvature = np.linalg.eigvalsh(found.information[0] / np.outer(lengths, lengths))
     if not found.converged[0] or curvature[0] < _FLAT:
         raise PrognosisError(
@@ -54,8 +62,10 @@ def clustered_covariance(
     design: np.ndarray, outcome: np.ndarray, linear: np.ndarray, cluster: np.ndarray
 ) -> np.ndarray:
     """The sandwich, times G / (G - 1) for G clusters."""
-    _, score, _, information = _row_terms(linear, outcome)
+    hazard = _hazard(linear)
+    _, score, _ = _row_terms(hazard, np.flatnonzero(outcome))
+    expected_information = _weighted_products(design, hazard * (hazard / np.expm1(hazard)))
     labels, member = np.unique(cluster, return_inverse=True)
     totals = np.column_stack([np.bincount(member, score * column) for column in design.T])
-    influence = np.linalg.solve((design.T * information) @ design, totals.T)
+    influence = np.linalg.inv(expected_information) @ totals.T
     return influence @ influence.T * len(labels) / max(len(labels) - 1, 1)

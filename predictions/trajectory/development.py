@@ -82,7 +82,7 @@ def refit_on_scheduled_visits(records: Records, intervals: Intervals, model: Lan
         return {"unscheduled": 0}
     scheduled = usable_intervals(planned)
     try:
-        other = fit_model(scheduled, start=model)
+        other = fit_model(scheduled)
     except PrognosisError as error:
         return {"unscheduled": unscheduled, "failure": str(error)}
     features = intervals.features[intervals.is_next]

@@ -74,35 +74,47 @@ class LandmarkModel:
 
 
 def _design(features: np.ndarray, gap_months: np.ndarray | float, means: np.ndarray) -> np.ndarray:
-    design = np.ones((len(features), len(TERMS)), order="F")
-    design[:, 1] = np.log(gap_months)
-    design[:, 2:] = np.where(np.isnan(features), means, features)
+    design = np.empty((len(features), len(TERMS)), order="F")
+    design[:, 0], design[:, 1], design[:, 2:] = 1, np.log(gap_months), features
+    row, feature = _gaps(features)
+    design[row, 2 + feature] = means[feature]
     return design
 
 
-def fit_model(intervals: Intervals, start: LandmarkModel | None = None) -> LandmarkModel:
-    """Fit the model, leaving out any feature that never varies. A fold passes the whole fit as `start`, for speed."""
+def _gaps(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.divmod(np.flatnonzero(np.isnan(features)), len(FEATURES))
+
+
+def fit_model(intervals: Intervals, fold_of: LandmarkModel | None = None) -> LandmarkModel:
+    """Fit the model, leaving out any feature that never varies.
+
+    A fold starts from the whole fit, and goes without a covariance, which it never uses.
+    """
     if not intervals.relapsed.any():
         raise PrognosisError("There are no events: no relapse has been found after a remission.")
     if intervals.relapsed.all():
         raise PrognosisError("There are only events: every visit after a remission found a relapse.")
 
-    recorded = (~np.isnan(intervals.features)).sum(axis=0)
-    means = np.nansum(intervals.features, axis=0) / np.maximum(recorded, 1)
-    design = _design(intervals.features, intervals.gap_months, means)
+    design = _design(intervals.features, intervals.gap_months, np.zeros(len(FEATURES)))
+    row, feature = _gaps(intervals.features)
+    recorded = len(intervals) - np.bincount(feature, minlength=len(FEATURES))
+    means = design[:, 2:].sum(axis=0) / np.maximum(recorded, 1)
+    design[row, 2 + feature] = means[feature]
     estimated = np.ptp(design, axis=0) > 1e-9
     estimated[:2] = True, design[:, 1].std() >= LEAST_SD_OF_LOG_GAPS
     coefficients = np.zeros(len(TERMS))
     coefficients[1] = 0 if estimated[1] else 1
-    offset, design = design @ coefficients, design[:, estimated]
+    offset, design = coefficients[1] * design[:, 1], design if estimated.all() else design[:, estimated]
     _refuse_collinear(design, np.array(TERMS)[estimated])
 
-    guess = start.coefficients[estimated] if start and (start.estimated == estimated).all() else None
+    guess = fold_of.coefficients[estimated] if fold_of and (fold_of.estimated == estimated).all() else None
     coefficients[estimated] = fit_cloglog(design, intervals.relapsed, offset, guess)
     covariance = np.zeros((len(TERMS), len(TERMS)))
-    covariance[np.ix_(estimated, estimated)] = clustered_covariance(
-        design, intervals.relapsed, design @ coefficients[estimated] + offset, intervals.patient
-    )
+    if not fold_of:
+        linear = design @ coefficients[estimated] + offset
+        covariance[np.ix_(estimated, estimated)] = clustered_covariance(
+            design, intervals.relapsed, linear, intervals.patient
+        )
     return LandmarkModel(coefficients, covariance, estimated, means)
 
 

@@ -14,7 +14,8 @@ from predictions.trajectory.model import LandmarkModel, fit_model
 FOLDS = 10
 RESAMPLES = 500
 ACCEPTABLE_SLOPE = (0.7, 1.3)
-_FEWEST_RELAPSES_FOR_A_SLOPE = 5
+# With fewer, the clustered interval is too narrow, and would withhold the risk from small groups by chance.
+_FEWEST_RELAPSES_FOR_A_SLOPE = 20
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class HeldOut:
 def hold_out(intervals: Intervals, training: np.ndarray, tested: np.ndarray, whole: LandmarkModel) -> HeldOut | None:
     """Fit on some rows and predict others; None if those rows cannot be fitted."""
     try:
-        model = fit_model(intervals[training], start=whole)
+        model = fit_model(intervals[training], fold_of=whole)
     except PrognosisError:
         return None
     rows = intervals[tested]
