@@ -5,6 +5,7 @@ class ScoringConfig(AppConfig):
     name = "scoring"
     refit_kinds = {
         "adjustment": "scoring.adjustment.refit.AdjustmentRefit",
+        "scales": "scoring.scales.refit.ScalesRefit",
     }
 
     def verify(self) -> list[str]:

@@ -9,8 +9,9 @@ from django.views.decorators.http import require_POST
 
 from registry import audit
 from registry.access import patient_or_404, user_of
-from registry.accounts.views.forms import form_page, posted, refusals_shown
+from registry.accounts.views.forms import form_page, refusals_shown
 from registry.details import DETAIL_KINDS
+from registry.forms import posted
 from registry.models import Action, Patient
 from registry.permissions import Permission
 from registry.rights import erasure, record, scrubbing, withdrawal

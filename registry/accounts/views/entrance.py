@@ -15,7 +15,8 @@ from registry.access import user_of
 from registry.accounts import first_run, invitations, sessions
 from registry.accounts.forms import FirstAdministratorForm, NewPasswordForm
 from registry.accounts.staff import registry_roles
-from registry.accounts.views.forms import form_page, posted
+from registry.accounts.views.forms import form_page
+from registry.forms import posted
 from registry.models import User
 
 

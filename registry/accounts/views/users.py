@@ -12,8 +12,9 @@ from registry import audit
 from registry.access import requires, user_of
 from registry.accounts import invitations, staff
 from registry.accounts.forms import AccountForm, GrantForm, InviteUserForm
-from registry.accounts.views.forms import form_page, posted, refusals_shown
+from registry.accounts.views.forms import form_page, refusals_shown
 from registry.accounts.views.presenting import announce_invitation, with_status
+from registry.forms import posted
 from registry.models import Action, Membership, User
 
 

@@ -1,0 +1,122 @@
+"""What the analysis comes to, in plain words."""
+
+from collections.abc import Iterator
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from refits.report import Block, Facts, Notice, Text
+from registry.instruments import INSTRUMENTS
+from scoring.scales.report.names import (
+    Result,
+    analysed_scores,
+    in_order,
+    item_label,
+    item_list,
+    main_scores,
+    score_label,
+    strength,
+)
+
+# The paper accepts 0.84 for decisions about one patient, and 0.63 for comparing groups only.
+FOR_INDIVIDUALS, FOR_GROUPS = 0.8, 0.6
+WEAK_H, SERIOUS_CRIT = 0.3, 80
+
+
+def use_of(reliability: float) -> str:
+    if reliability >= FOR_INDIVIDUALS:
+        return _("Individual decisions")
+    return _("Groups only") if reliability >= FOR_GROUPS else _("Too unreliable for either")
+
+
+def probably_reversed(study: Result) -> list[str]:
+    parts = [study["structure"], *main_scores(study).values()]
+    return in_order(dict.fromkeys(item for part in parts for item in part.get("probably_reversed", [])))
+
+
+def headline(instrument: str, study: Result) -> str:
+    structure, label = study["structure"], INSTRUMENTS[instrument].label
+    if "problem" in structure:
+        return _("{instrument}: not analysed.").format(instrument=label)
+    count, best = len(structure["supported"]["scales"]), _best_model(structure)
+    scales = ngettext("{count} scale", "{count} scales", count).format(count=count)
+    if best and len(best["scales"]) > 1:
+        text = _("{instrument}: {factors} factors ({model}), with {scales} to score.")
+        return text.format(instrument=label, factors=len(best["scales"]), model=best["name"], scales=scales)
+    return f"{label}: {scales}."
+
+
+def verdict(instrument: str, study: Result) -> Iterator[Block]:
+    structure, label = study["structure"], INSTRUMENTS[instrument].label
+    if "problem" in structure:
+        yield Notice(
+            _("The {instrument} was not analysed as a whole.").format(instrument=label) + " " + structure["problem"]
+        )
+        facts = []
+    else:
+        facts = [(_("Scales"), _scales(instrument, structure)), (_("Weak items"), _weak_items(instrument, study))]
+        yield Notice(f"{headline(instrument, study)} {_sample(structure)}")
+    if reversed_items := probably_reversed(study):
+        text = _(
+            "Probably reversed: {instrument} {items}. Each correlates negatively with the rest. Check whether a file "
+            "held the positions of ticked boxes in place of scores: if so, patients’ totals are wrong too."
+        )
+        yield Notice(text.format(instrument=label, items=item_list(instrument, reversed_items)), "warning")
+    uses: dict[str, list[str]] = {use_of(level): [] for level in (FOR_INDIVIDUALS, FOR_GROUPS, 0)}
+    for key, score in analysed_scores(study).items():
+        reliability = score["reliability"]["lambda2"]
+        # Rounded down, so that 0.797 is not shown as 0.80 beside "groups only".
+        uses[use_of(reliability)].append(f"{score_label(instrument, key)}: {int(reliability * 100) / 100:.2f}")
+    facts += [(use, "; ".join(scores)) for use, scores in uses.items() if scores]
+    if facts:
+        yield Facts(facts)
+
+
+def key_to_verdicts() -> Text:
+    text = _(
+        "The last lines under each questionnaire say what each score is reliable enough for, with its reliability "
+        "(lambda-2). Decisions about one patient need {individuals}, and comparing groups {groups}."
+    )
+    return Text(text.format(individuals=f"{FOR_INDIVIDUALS:.2f}", groups=f"{FOR_GROUPS:.2f}"))
+
+
+def _sample(structure: Result) -> str:
+    text = _("It rests on {n:,} patients, with {imputed:,} answers imputed.")
+    text = text.format(n=structure["n"], imputed=structure["n_imputed"])
+    if structure["is_short_form"]:
+        text += " " + _("Too few have answered all 14 items, so this is of the 10-item form.")
+    return text
+
+
+def _best_model(structure: Result) -> Result | None:
+    return next((model for model in structure["models"] if model["name"] == structure["best_model"]), None)
+
+
+def _scales(instrument: str, structure: Result) -> str:
+    sentences = [
+        _("Items {items} form a {strength} scale (H = {h:.2f}).").format(
+            items=item_list(instrument, scale["items"]), strength=strength(scale["h"]), h=scale["h"]
+        )
+        for scale in structure["supported"]["scales"]
+    ] or [_("No three items form even a weak scale.")]
+    best = _best_model(structure)
+    if best and instrument == "hads":
+        text = _("Of the published models, {model} fits best (CFI {cfi:.3f}, RMSEA {rmsea:.3f}): {factors}.")
+        factors = ", ".join(scale["name"] for scale in best["scales"])
+        sentences.append(text.format(model=best["name"], factors=factors, **best["cfa"]))
+    return " ".join(sentences)
+
+
+def _weak_items(instrument: str, study: Result) -> str:
+    structure, found = study["structure"], []
+    scaled = {item for scale in structure["supported"]["scales"] for item in scale["items"]}
+    home = {item: score for score in main_scores(study).values() for item in score["items"]}
+    for item in in_order(structure["items"]):
+        reasons = [] if item in scaled else [_("in none of these scales")]
+        if item in home and (h := home[item]["items"][item]["h"]) < WEAK_H:
+            reasons.append(_("H = {h:.2f} in its usual score").format(h=h))
+        if item in home and home[item]["monotonicity"][item]["crit"] >= SERIOUS_CRIT:
+            reasons.append(_("does not rise steadily with the other items"))
+        if reasons:
+            found.append(f"{item_label(instrument, item)} ({'; '.join(reasons)})")
+    return ", ".join(found) + "." if found else _("None.")
