@@ -9,7 +9,18 @@ class ExchangeConfig(AppConfig):
     name = "exchange"
     periodic = [
         Periodic("exchange.importing.tidying.tidy_up", timedelta(minutes=10)),
+        Periodic("exchange.exporting.snapshots.request_due", timedelta(hours=1)),
+        Periodic("exchange.api.idempotency.forget_old_keys", timedelta(days=1)),
     ]
 
     def ready(self) -> None:
+        from exchange.exporting.tokens import revoke_unentitled
         from exchange.importing import tidying  # noqa: F401 (connects its receiver)
+        from registry.accounts.signals import access_ended
+
+        access_ended.connect(revoke_unentitled)
+
+    def verify(self) -> list[str]:
+        from exchange.exporting.freezing import altered_snapshots
+
+        return altered_snapshots()

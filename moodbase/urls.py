@@ -3,6 +3,7 @@ from django.urls import include, path
 from moodbase.operations import operations
 
 urlpatterns = [
+    path("", include("exchange.urls")),
     path("models/", include("refits.urls")),
     path("operations/", operations, name="operations"),
     path("", include("registry.accounts.urls")),

@@ -1,0 +1,40 @@
+"""CSV. A snapshot must give the same bytes in every release, so nothing here may change what is written."""
+
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from exchange.exporting.rows import Rows
+from exchange.exporting.schema import Table
+
+# The quote is never closed, so CSV readers refuse the file even if a proxy hid that the connection broke.
+BROKEN = b'"EXPORT INCOMPLETE'
+
+# Apostrophes before a formula get another too, so that taking one off again always restores the text.
+_FORMULA = r"^('*[=+\-@\t\r])"
+_ROWS_ONLY = pyarrow.csv.WriteOptions(include_header=False, batch_size=4096)
+
+
+def write_csv(table: Table, parts: Iterable[Rows]) -> Iterator[bytes]:
+    yield header(table)
+    try:
+        for rows in parts:
+            yield lines(table, rows)
+    except Exception:
+        yield BROKEN
+        raise
+
+
+def header(table: Table) -> bytes:
+    return f"{','.join(table.names)}\n".encode()
+
+
+def lines(table: Table, rows: Rows) -> bytes:
+    for position, column in enumerate(table.columns):
+        if column.type == "text":
+            rows = rows.set_column(position, column.name, pc.replace_substring_regex(rows[position], _FORMULA, r"'\1"))
+    written = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(rows, written, _ROWS_ONLY)
+    return bytes(written.getvalue())

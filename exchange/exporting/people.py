@@ -1,0 +1,121 @@
+"""Who is in an export, under what name, and in what order."""
+
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from django.db import transaction
+from numpy.typing import NDArray
+
+from exchange.models import Participant, Project
+from registry.models import Identity, Patient, PatientEvent
+from registry.reading import Columns, Ids, changed_patients, latest_change, read_details
+from registry.sql import fetch_columns, insert_columns
+
+PATIENTS_PER_GROUP = 2000
+SHIFT_DAYS = range(-394, -29)
+PSEUDONYM_BITS = 60
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class People(Columns):
+    """Patients in the order of the export, which is that of `key`. `site` is where they were at the pin."""
+
+    key: Ids
+    name: NDArray[np.str_]
+    site: Ids
+    shift_days: Ids
+
+    def place_of(self, patient: Ids) -> Ids:
+        """Where each of these patients comes in the export."""
+        order = np.argsort(self.id)
+        return np.asarray(order[np.searchsorted(self.id[order], patient)])
+
+
+def everyone(as_of: int) -> Iterator[People]:
+    """Every patient under their own identifier, by site and identifier."""
+    patients = Patient.objects.enrolled(as_of)
+    [ordered] = fetch_columns(patients.order_by("site__code", "identity__identifier", "pk").values_list("pk"), 1)
+    for start in range(0, len(ordered), PATIENTS_PER_GROUP):
+        ids = np.array(ordered[start : start + PATIENTS_PER_GROUP], dtype=np.int64)
+        identifiers = dict(Identity.objects.filter(patient__among=ids).values_list("patient", "identifier"))
+        names = np.array([identifiers[pk] or f"erased-{pk}" for pk in ids.tolist()], dtype=str)
+        yield People(ids, start + np.arange(len(ids)), names, sites_at(ids, as_of), np.zeros_like(ids))
+
+
+def participants(project: Project, as_of: int, *, start: int = 0, size: int = PATIENTS_PER_GROUP) -> Iterator[People]:
+    """All who have ever been in a project, by pseudonym: the order of ids would tell who enrolled when."""
+    while True:
+        following = project.participants.filter(pseudonym__gte=start).order_by("pseudonym")
+        columns = fetch_columns(following.values_list("patient", "pseudonym", "shift_days")[:size], 3)
+        ids, keys, shifts = (np.array(column, dtype=np.int64) for column in columns)
+        if len(ids):
+            names = np.array([f"P{key:015X}" for key in columns[1]], dtype=str)
+            yield People(ids, keys, names, sites_at(ids, as_of), shifts)
+        if len(ids) < size:
+            return
+        start, size = int(keys[-1]) + 1, min(2 * size, PATIENTS_PER_GROUP)
+
+
+def sites_at(ids: Ids, as_of: int) -> Ids:
+    sites = dict(zip(*fetch_columns(Patient.objects.filter(pk__among=ids).values_list("pk", "site"), 2), strict=True))
+    # An event keeps the site that the patient had until then, so the first one after the pin decides.
+    later = PatientEvent.objects.filter(patient__among=ids, change__number__gt=as_of)
+    sites.update(later.order_by("-change__number", "-pk").values_list("patient", "site"))
+    return np.array([sites[pk] for pk in ids.tolist()], dtype=np.int64)
+
+
+def consented(ids: Ids, as_of: int) -> Mask:
+    """Whose research permission stood at a change, and who had not been erased."""
+    erasures = PatientEvent.objects.filter(patient__among=ids, kind=PatientEvent.Kind.ERASURE)
+    erased = list(erasures.filter(change__number__lte=as_of).values_list("patient", flat=True))
+    permitted = read_details(["research"], ids, as_of=as_of).state("research", ids) == "yes"
+    return np.asarray(permitted & ~np.isin(ids, erased))
+
+
+def still_consenting(ids: Ids, as_of: int) -> Mask:
+    """Of those who had consented at a change, who does now. A record merged since follows the one that it joined."""
+    now = latest_change()
+    if now == as_of:
+        return np.ones(len(ids), dtype=bool)
+    merged = dict(Patient.objects.filter(pk__among=ids, merged_into__isnull=False).values_list("pk", "merged_into"))
+    return consented(np.array([merged.get(pk, pk) for pk in ids.tolist()], dtype=np.int64), now)
+
+
+def admit_participants(project: Project, as_of: int) -> None:
+    """Disguise those who have become eligible. Nobody else ever has a pseudonym, so nothing can hint at them."""
+    if project.admitted_through is not None and project.admitted_through >= as_of:
+        return
+    sites = list(project.sites.values_list("pk", flat=True))
+    if project.admitted_through is None:
+        candidates = np.array(Patient.objects.published(as_of).values_list("pk", flat=True), dtype=np.int64)
+    else:
+        candidates = changed_patients(project.admitted_through, as_of)
+    for start in range(0, len(candidates), PATIENTS_PER_GROUP):
+        ids = candidates[start : start + PATIENTS_PER_GROUP]
+        _disguise(project, ids[consented(ids, as_of) & np.isin(sites_at(ids, as_of), sites)])
+    Project.objects.filter(pk=project.pk, revision=project.revision).update(admitted_through=as_of)
+    project.admitted_through = as_of
+
+
+def _disguise(project: Project, ids: Ids) -> None:
+    def newcomers() -> list[int]:
+        known = project.participants.filter(patient__among=ids).values_list("patient", flat=True)
+        return list(set(ids.tolist()) - set(known))
+
+    if not newcomers():
+        return
+    with transaction.atomic():
+        Project.objects.select_for_update().get(pk=project.pk)
+        new = newcomers()
+        insert_columns(
+            Participant,
+            len(new),
+            project=project.pk,
+            patient=new,
+            pseudonym=[secrets.randbits(PSEUDONYM_BITS) for _ in new],
+            shift_days=[secrets.choice(SHIFT_DAYS) for _ in new],
+        )
