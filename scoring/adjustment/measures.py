@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from registry.details import CONDITIONS
 from registry.instruments import INSTRUMENTS, Instrument
 
 
@@ -21,6 +22,11 @@ class Measure:
         if self.key in self.instrument.scales:
             return self.instrument.score(answers, self.key).values
         return answers[:, self.instrument.columns[self.key]]
+
+
+def condition_in_a_sentence(condition: str) -> str:
+    label = CONDITIONS[condition]
+    return label[0].lower() + label[1:]
 
 
 def _measures(instrument: Instrument) -> list[Measure]:

@@ -11,13 +11,12 @@ import numpy as np
 from django.utils.translation import gettext as _
 
 from refits.versions import active_versions, kind_settings
-from registry.details import CONDITIONS
 from registry.instruments import UNABLE
 from registry.reading import Details, Responses
 from scoring.adjustment.covariates import covariates_of, within_limits
 from scoring.adjustment.declaration import Declaration
 from scoring.adjustment.declarations import KIND, declarations
-from scoring.adjustment.measures import MEASURES
+from scoring.adjustment.measures import MEASURES, condition_in_a_sentence
 from scoring.adjustment.scores import AdjustedScores, Scorer
 from scoring.adjustment.weighting import SCORES, Weighting
 
@@ -150,11 +149,6 @@ class Panel:
             }
             for index, key in enumerate(self.declaration.items)
         ]
-
-
-def condition_in_a_sentence(condition: str) -> str:
-    label = CONDITIONS[condition]
-    return label[0].lower() + label[1:]
 
 
 def _amount(name: str, value: float) -> str:

@@ -9,14 +9,13 @@ from django.utils.translation import gettext_lazy as _
 from refits.kinds import Fit, Kind, Outcome, RefitError
 from refits.models import Version
 from refits.report import Section
-from registry.details import CONDITIONS
 from registry.models import Site
 from scoring.adjustment.checks import checks_of
 from scoring.adjustment.cohort import Cohort, read_cohort
 from scoring.adjustment.declaration import Declaration, DeclarationError
 from scoring.adjustment.declarations import declaration_text, get_declaration, titles
 from scoring.adjustment.forms import FEWEST_PATIENTS, AdjustmentSettings
-from scoring.adjustment.measures import MEASURES
+from scoring.adjustment.measures import MEASURES, condition_in_a_sentence
 from scoring.adjustment.scores import weighting_of
 from scoring.adjustment.weighting import Weighting
 from scoring.psychometrics.errors import PsychometricsError
@@ -92,9 +91,9 @@ def _too_few(declaration: Declaration, flow: dict[str, int], needed: int) -> str
         "a %(instrument)s, and %(fitted)s of those also have all of: %(covariates)s. Enter or import more such visits."
     )
     names = {
-        "condition": CONDITIONS[declaration.condition],
+        "condition": condition_in_a_sentence(declaration.condition),
         "instrument": declaration.instrument.label,
-        "covariates": ", ".join(MEASURES[name].label for name in declaration.covariates),
+        "covariates": "; ".join(MEASURES[name].label for name in declaration.covariates),
     }
     return sentence % (flow | names | {"needed": needed})
 

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy
 
 from refits.report import Block, Table, Text
 from registry.details import DETAIL_KINDS
-from scoring.adjustment.panel import condition_in_a_sentence
+from scoring.adjustment.measures import condition_in_a_sentence
 from scoring.adjustment.report.common import Part, Report, Writer, label, p_value
 
 
@@ -16,7 +16,7 @@ def flow(report: Report, counts: Part) -> list[Block]:
     words = {
         "condition": condition_in_a_sentence(declaration.condition),
         "instrument": declaration.instrument.label,
-        "covariates": ", ".join(map(label, declaration.covariates)),
+        "covariates": "; ".join(map(label, declaration.covariates)),
         "days": report.parameters["window_days"],
     }
     steps = {
@@ -29,12 +29,11 @@ def flow(report: Report, counts: Part) -> list[Block]:
     rows: list[list[Any]] = [[_("Patients in the registry"), None, counts["registered"]]]
     for step, reason in steps.items():
         rows.append([reason % words, rows[-1][2] - counts[step], counts[step]])
-    note = _(
-        "Each patient counts once, at their first complete visit. For %(carried)s "
-        "who had none, a measure came from the "
-        "%(days)s days before. For %(unable)s who were unable to do a test, it "
-        "counts as the worst end of its usual range."
-    )
+    note = _("Each patient counts once, at their first complete visit.")
+    if counts["carried"]:
+        note += " " + _("For %(carried)s who had none, a measure came from the %(days)s days before.")
+    if counts["unable"]:
+        note += " " + _("For %(unable)s who were unable to do a test, it counts as the worst end of its usual range.")
     return [
         Table(
             "flow",
@@ -55,13 +54,14 @@ def characteristics(report: Report, found: Part) -> list[Block]:
     shares: list[list[Any]] = []
     for name, row in found["shares"].items():
         totals = [sum(sides[side] for sides in row["counts"].values()) for side in (0, 1)]
-        shares.append([label(name), None, None, None, None, row["missing"], p_value(row["p"])])
+        test = [row["missing"], p_value(row["p"])]
         for level, sides in row["counts"].items():
             cells = [
                 cell for n, total in zip(sides, totals, strict=True) for cell in (n, 100 * n / total if total else None)
             ]
             words = _("Progressive") if level == "progressive" else DETAIL_KINDS[name].values[level]
-            shares.append([f"{label(name)}: {words}", *cells, None, None])
+            shares.append([f"{label(name)}: {words}", *cells, *test])
+            test = [None, None]
     sizes = _("%(below)s patients had a raw total below %(cutoff)s, and %(above)s had %(cutoff)s or more.")
     return [
         Text(sizes % {"below": f"{found['counts'][0]:,}", "above": f"{found['counts'][1]:,}", "cutoff": report.cutoff}),

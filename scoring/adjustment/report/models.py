@@ -6,7 +6,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from refits.report import Block, Include, Notice, Plot, Table, Text
+from refits.report import Block, Facts, Include, Notice, Plot, Table, Text
 from scoring.adjustment.declaration import PUBLISHED_MODELS, Declaration
 from scoring.adjustment.report.common import Part, Report, Writer, failure, fit_table, label, path_rows, standardised
 from scoring.adjustment.report.diagram import path_diagram
@@ -29,7 +29,7 @@ def dimensions(report: Report, found: Part) -> list[Block]:
     ]
     columns = {"series": _("Series"), "number": _("Factor"), "eigenvalue": _("Eigenvalue")}
     summary = _(
-        "Parallel analysis keeps %(factors)s factor(s); %(kaiser)s eigenvalue(s) reach 1. The first is %(first).2f."
+        "Factors by parallel analysis: %(factors)s. Eigenvalues of 1 or more: %(kaiser)s. The first is %(first).2f."
     ) % {
         "factors": found["factors"],
         "kaiser": sum(value >= 1 for value in found["eigenvalues"]),
@@ -45,7 +45,8 @@ def dimensions(report: Report, found: Part) -> list[Block]:
         ),
     ]
     if (correlation := models.get("subscales", {}).get("correlation")) is not None:
-        blocks.append(Text(_("The first two declared factors correlate %(r).2f.") % {"r": correlation}))
+        words = dict(zip(("one", "other"), report.declaration.subscales, strict=False)) | {"r": correlation}
+        blocks.append(Text(_("The %(one)s and %(other)s factors correlate %(r).2f.") % words))
     if loadings := models["exploratory"].get("loadings"):
         blocks.append(
             Table(
@@ -109,16 +110,17 @@ def verdict(declaration: Declaration, dropped: list[str]) -> Notice:
 
 def overlap(report: Report, found: Part) -> list[Block]:
     declaration = report.declaration
-    paths = "; ".join(
-        f"{name}: {', '.join(map(label, path.covariates))} → {label(path.item)}"
+    paths = [
+        (name, f"{' + '.join(map(label, path.covariates))} → {label(path.item)}")
         for name, path in declaration.paths.items()
-    )
+    ]
     rule = _(
-        "A path is a direct effect of a physical symptom on one item. %(paths)s. The study’s rule drops a path when "
+        "A path is a direct effect of a physical symptom on one item. The study’s rule drops a path when "
         "setting it to zero does not worsen the fit (p ≥ 0.05) and no modification index exceeds 5."
     )
     return [
-        Text(rule % {"paths": paths}),
+        Text(rule),
+        Facts(paths),
         *overlap_table("table-3", _("Table 3. Fit with and without each path"), declaration, found),
         verdict(declaration, found["dropped"]),
     ]

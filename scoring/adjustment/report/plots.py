@@ -22,7 +22,7 @@ def series_lines(columns: dict[str, str], names: list[str]) -> Spec:
     series = _series(names)
     return {
         "mark": {"type": "line", "point": True},
-        "encoding": _axes(columns) | {"color": series, "strokeDash": series},
+        "encoding": _axes(columns) | {"color": series, "shape": series, "strokeDash": series | {"legend": None}},
     }
 
 

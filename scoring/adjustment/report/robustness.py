@@ -47,7 +47,7 @@ def invariance(report: Report, found: Part) -> list[Block]:
     done = {name: test for name, test in tests.items() if "failed" not in test}
     note = _(
         "The final model with loadings and item intercepts held equal across groups, against the same with all of them "
-        "free. The Bonferroni correction is for the %(count)s test(s) that could be done."
+        "free. The Bonferroni correction multiplies p by %(count)s, the number of tests that could be done."
     )
     blocks: list[Block] = [
         Table(

@@ -206,6 +206,6 @@ def change(report: Report, found: Part | None) -> list[Block]:
 
 SECTIONS: list[Writer] = [
     ("scores", gettext_lazy("Scores"), scores),
-    ("short_scale", gettext_lazy("Short form"), short_scale),
+    ("short_scale", gettext_lazy("The short form as a screen"), short_scale),
     ("change", gettext_lazy("Change from the active version"), change),
 ]
