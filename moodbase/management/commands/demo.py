@@ -2,12 +2,13 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
-from django.core.management import CommandError
+from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 from django.utils import timezone
 from tabulate import tabulate
 
-from moodbase.demo import fill, fitting, staff
+from clinic.models import Status
+from moodbase.demo import fill, fitting, routine, staff
 from moodbase.demo.simulator import DEFAULT_PATIENTS, simulate
 from moodbase.management.commands import serve
 from moodbase.preparing import prepare_home, require_database
@@ -46,6 +47,8 @@ class Command(serve.Command):
             _fill(patients)
         for result in fitting.fit_models():
             self.say(f"  {result}")
+        if not Status.objects.exists():
+            call_command("rebuild_worklists", verbosity=0)
 
         rows = [(name, staff.password_of(name), sees) for name, sees in staff.SIGN_INS.items()]
         self.say(f"\n{tabulate(rows, headers=['Sign in as', 'Password', 'To see'], disable_numparse=True)}\n\n")
@@ -80,3 +83,4 @@ def _fill(patients: int) -> None:
     for interrupted in ChangeSet.objects.hidden().filter(source=Source.SIMULATION):
         discard(interrupted)
     fill.store_patients(simulation, sites, show_progress=True)
+    routine.catch_up()
