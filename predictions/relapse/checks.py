@@ -15,9 +15,17 @@ MOST_FAILED_REPLICATES = 0.05
 LARGEST_ROUTINE_CHANGE = 0.03
 
 
+def is_enough(episodes: int, relapses: int) -> bool:
+    return episodes >= NEEDED.n and relapses >= NEEDED.events
+
+
 def progress(episodes: int, relapses: int) -> str:
     counts = {"episodes": episodes, "needed": NEEDED.n, "relapses": relapses, "relapses_needed": NEEDED.events}
     template = _("%(episodes)s of %(needed)s episodes, and %(relapses)s of %(relapses_needed)s relapses")
+    if is_enough(episodes, relapses):
+        template = _(
+            "%(episodes)s episodes with %(relapses)s relapses (%(needed)s with %(relapses_needed)s are needed)"
+        )
     return template % {key: f"{count:,}" for key, count in counts.items()}
 
 
@@ -25,7 +33,7 @@ def checks_of(result: dict[str, Any], validation: dict[str, Any]) -> list[Check]
     n, events, correction = result["n"], result["events"], result["bootstrap"]
     lowest_slope = ACCEPTABLE_SLOPE[0]
     checks = [
-        Check(_("Enough episodes"), n >= NEEDED.n and events >= NEEDED.events, f"{progress(n, events)}."),
+        Check(_("Enough episodes"), is_enough(n, events), f"{progress(n, events)}."),
         Check(
             _("Better than chance"),
             validation["c_low"] > 0.5,

@@ -8,7 +8,7 @@ from django import forms
 from django.forms.boundfield import BoundField
 from django.utils.translation import gettext_lazy as _
 
-from refits.versions import kind_settings
+from refits.models import KindSettings
 from registry.models import Site
 
 PROTOCOL_REPLICATES = 500
@@ -32,7 +32,8 @@ class PercentagesField(forms.Field):
         return ", ".join(map(str, value)) if isinstance(value, list) else value
 
     def to_python(self, value: Any) -> list[int]:
-        typed = re.findall(r"[^\s,;%]+", self.prepare_value(value) or "")
+        # A comma before a lone digit, as in 12,5, is a decimal mark rather than a separator.
+        typed = re.findall(r"(?:[^\s,;%]|,(?=[0-9]\b))+", self.prepare_value(value) or "")
         for text in typed:
             if not re.fullmatch(r"0?[1-9]|[1-9][0-9]", text):
                 message = _("“%(text)s” is not a whole percentage from 1 to 99. Type 30 for a risk of 30 in 100.")
@@ -84,7 +85,9 @@ class RelapseSettings(forms.Form):
 
 def risk_thresholds() -> list[float]:
     """The administrator's thresholds, ascending. There are none until they are set: the data never supplies any."""
-    return [percentage / 100 for percentage in kind_settings("relapse")["thresholds"]]
+    # Every chart asks, and `kind_settings` would build the form of every site to learn its defaults.
+    stored = KindSettings.objects.filter(kind="relapse").values_list("values", flat=True).first() or {}
+    return [percentage / 100 for percentage in stored.get("thresholds", [])]
 
 
 def risk_of_bias(settings: Mapping[str, Any], site: int) -> dict[str, str]:

@@ -16,7 +16,8 @@ OPTIONS: dict[str, Any] = {
 }
 kernel = njit(**OPTIONS)
 # Only kernels call a helper, so it is spared the compiling of an entry from Python.
-helper = njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+NO_ENTRY: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+helper = njit(**OPTIONS, **NO_ENTRY)
 
 # Log-odds are capped here, where risk is 1 to machine precision, so that products of odds cannot overflow.
 CERTAIN = 100.0

@@ -10,12 +10,12 @@ def sections(version: Version) -> list[Section]:
     report, parameters = version.report, version.parameters
     return [
         overview.summary(report, parameters),
-        overview.methods(),
+        overview.methods(parameters),
         participants.flow(report),
         participants.description(report),
         participants.missing_data(report),
         participants.sample_size(report),
-        model.development(report),
+        model.development(report, parameters),
         model.equation(report, parameters),
         performance.internal_validation(report),
         performance.clinical_use(report, risk_thresholds()),
@@ -24,5 +24,5 @@ def sections(version: Version) -> list[Section]:
         sensitivity.analyses(report),
         sensitivity.risk_of_bias(report),
         sensitivity.exploratory(report),
-        overview.limitations(parameters),
+        overview.limitations(),
     ]

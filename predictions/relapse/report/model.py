@@ -1,20 +1,26 @@
 """The model as developed, and the equation that is put to use."""
 
+from typing import Any
+
+import numpy as np
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from predictions.labels import LABELS
+from predictions.prognosis.arrays import NORMAL_95
 from predictions.prognosis.equation import Equation, Predictor
+from predictions.relapse.report.plots import odds_ratio_plot
 from predictions.relapse.report.wording import (
     MODELS,
     Report,
     number,
     odds_ratio,
+    p_value,
     site_name,
     term_label,
     with_interval,
 )
-from refits.report import Block, Facts, Notice, Section, Table, Text
+from refits.report import Block, Facts, Notice, Plot, Section, Table, Text
 
 PUBLISHED_ODDS_RATIOS = {"phq9_remission": 1.13, "phq9_baseline": 1.07}
 FORMS = {"linear": gettext_lazy("Linear"), "fp1": gettext_lazy("One power"), "fp2": gettext_lazy("Two powers")}
@@ -26,9 +32,9 @@ SITE_VARIATION = {
 }
 
 
-def development(report: Report) -> Section:
+def development(report: Report, parameters: Report) -> Section:
     main = report["main"]
-    facts = [(_("Model"), MODELS[main["model"]])]
+    facts: list[tuple[Any, Any]] = [(_("Model"), MODELS[main["model"]])]
     facts += [
         (SITE_VARIATION[key], number(value)) for key, value in main.get("random", {}).items() if value is not None
     ]
@@ -38,8 +44,10 @@ def development(report: Report) -> Section:
         [
             term_label(term),
             with_interval(*odds_ratio(alone)),
-            with_interval(*odds_ratio(adjusted)) if (adjusted := main["coefficients"].get(term)) else _("A curve"),
-            adjusted["p"] if adjusted else None,
+            with_interval(*odds_ratio(adjusted))
+            if (adjusted := main["coefficients"].get(term))
+            else _("A curve, plotted below"),
+            p_value(adjusted["p"]) if adjusted else None,
             PUBLISHED_ODDS_RATIOS.get(term),
         ]
         for term, alone in report["unadjusted"].items()
@@ -49,15 +57,17 @@ def development(report: Report) -> Section:
     blocks: list[Block] = [
         Facts(facts),
         *notices,
-        Table("odds-ratios", _("Odds ratios"), columns, rows, note, digits=[0, 0, 0, 3, 2]),
+        Table("odds-ratios", _("Odds ratios"), columns, rows, note),
     ]
     if main["nonlinear"]:
         forms = [
-            [LABELS[name], FORMS[choice["form"]], choice["p_nonlinear"], choice["p_second_degree"]]
+            [LABELS[name], FORMS[choice["form"]], p_value(choice["p_nonlinear"]), p_value(choice["p_second_degree"])]
             for name, choice in main["nonlinear"].items()
         ]
         columns = [_("Predictor"), _("Form chosen"), _("p, curve against line"), _("p, two powers against one")]
-        blocks.append(Table("forms", _("Fractional polynomials"), columns, forms, digits=3))
+        blocks.append(Table("forms", _("Fractional polynomials"), columns, forms))
+    stored = Equation.from_json(parameters["equation"])
+    blocks += [_curve(report, stored, predictor) for predictor in stored.predictors if predictor.form.kind != "linear"]
     if effects := main.get("site_effects"):
         arms = [_("Effect")] if "sd" in main["random"] else [_("Not treated"), _("Treated")]
         rows = [[site_name(report, code), *effect.values()] for code, effect in effects.items()]
@@ -94,6 +104,19 @@ def equation(report: Report, parameters: Report) -> Section:
             Table("equation", _("Coefficients"), columns, rows, note, digits=4),
         ],
     )
+
+
+def _curve(report: Report, stored: Equation, predictor: Predictor) -> Plot:
+    """Adjusted odds ratios at each score against the typical one, since a curve has no single odds ratio."""
+    fitted = report["main"]["coefficients"]
+    places = [list(fitted).index(term) for term in predictor.form.term_names(predictor.name)]
+    typical = round(report["cohort"]["all"]["analysed"]["predictors"][predictor.name]["mean"])
+    scores = np.arange(np.ceil(predictor.lowest), np.floor(predictor.highest) + 1)
+    contrasts = np.array(predictor.terms(scores)) - predictor.terms(np.array([typical], dtype=float))
+    log_ratio = np.array([coefficient["estimate"] for coefficient in fitted.values()])[places] @ contrasts
+    variance = (np.array(stored.covariance)[np.ix_(places, places)] @ contrasts * contrasts).sum(axis=0)
+    ratios = np.exp(log_ratio + np.outer([0, -NORMAL_95, NORMAL_95], np.sqrt(variance)))
+    return odds_ratio_plot(LABELS[predictor.name], typical, np.vstack([scores, ratios]).T.tolist())
 
 
 def _formulas(predictor: Predictor) -> list[str]:

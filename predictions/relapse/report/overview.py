@@ -9,7 +9,7 @@ from predictions.relapse.checks import pooled
 from predictions.relapse.cohort import FEWEST_DIFFERING
 from predictions.relapse.report.wording import Report, listed, number, pooled_interval, with_interval
 from predictions.relapse.settings import PROTOCOL_REPLICATES
-from refits.report import Block, Facts, Notice, Section, Table, Text
+from refits.report import Block, Facts, Include, Notice, Section, Table, Text
 
 # Moriarty et al., BMJ Mental Health 2024, e301226.
 PUBLISHED_PATIENTS, PUBLISHED_STUDIES = 1_244, 7
@@ -45,8 +45,14 @@ def summary(report: Report, parameters: Report) -> Section:
         groups = "; ".join(str(GROUP_LABELS[key]) for key in parameters["withheld"])
         text = _("The model is clearly miscalibrated in these groups, so their charts show no risk: %(groups)s.")
         blocks.append(Notice(text % {"groups": groups}, "warning"))
+    if parameters["doubtful"].keys() - parameters["withheld"]:
+        groups = "; ".join(
+            str(GROUP_LABELS[key]) for key in parameters["doubtful"] if key not in parameters["withheld"]
+        )
+        text = _("It is probably miscalibrated in these groups, so their risks carry a warning: %(groups)s.")
+        blocks.append(Notice(text % {"groups": groups}, "warning"))
     adjusted_c = with_interval(validation["c"], validation["c_low"], validation["c_high"])
-    rows = [
+    rows: list[list[str | None]] = [
         [_("Patients"), f"{main['n']:,}", f"{PUBLISHED_PATIENTS:,}"],
         [_("Sites or studies"), str(main["n_sites"]), str(PUBLISHED_STUDIES)],
         [_("C statistic, after optimism"), adjusted_c, None],
@@ -62,7 +68,8 @@ def summary(report: Report, parameters: Report) -> Section:
     return Section(_("Summary"), [*blocks, Table("published", _("Beside the published model"), columns, rows, note)])
 
 
-def methods() -> Section:
+def methods(parameters: Report) -> Section:
+    command = shlex.join(["moodbase", "analyse", "prognosis", "relapse_cohort.csv", *parameters["arguments"]])
     facts = [
         (_("Protocol"), _("PREDICTR (Moriarty et al., 2021). Sites take the place of its trials.")),
         (
@@ -89,11 +96,10 @@ def methods() -> Section:
             ),
         ),
     ]
-    return Section(_("Methods"), [Facts(facts)])
+    return Section(_("Methods"), [Facts(facts), Include("predictions/relapse/command.html", {"command": command})])
 
 
-def limitations(parameters: Report) -> Section:
-    command = shlex.join(["moodbase", "analyse", "prognosis", "relapse_cohort.csv", *parameters["arguments"]])
+def limitations() -> Section:
     limits = [
         _("A low risk is no reason to withhold care: many relapses come in patients whose risk was low."),
         _(
@@ -110,8 +116,7 @@ def limitations(parameters: Report) -> Section:
         ),
         _("The model has been tested only within this registry."),
     ]
-    reproduce = _("To reproduce this version, export its relapse_cohort table and run: %(command)s")
-    return Section(_("Limitations"), [*map(Text, limits), Text(reproduce % {"command": command})])
+    return Section(_("Limitations"), [*map(Text, limits)])
 
 
 def _pooled(result: Report, measure: str) -> str | None:

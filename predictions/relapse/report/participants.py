@@ -1,5 +1,7 @@
 """Who was analysed: the flow of patients, their description, their gaps, and whether they are enough."""
 
+from typing import Any
+
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -7,7 +9,7 @@ from predictions.labels import LABELS
 from predictions.predictors import EXPLORATORY, PROTOCOL
 from predictions.relapse.cohort import ARM, CONTINUOUS, NEEDED
 from predictions.relapse.description import FEWEST_TO_DESCRIBE
-from predictions.relapse.report.wording import Report, percent, site_name
+from predictions.relapse.report.wording import Report, percent, site_name, unbroken
 from refits.report import Block, Notice, Section, Table, Text
 
 LOSSES = {
@@ -50,7 +52,7 @@ def description(report: Report) -> Section:
         "treated": _("Treated"),
         "unknown": _("Outcome unknown"),
     }
-    overall = [
+    overall: list[list[Any]] = [
         [_("Patients"), *(f"{everyone[key]['n']:,}" for key in groups)],
         *([LABELS[name], *(_typical(everyone[key], name) for key in groups)] for name in (*PROTOCOL, *EXPLORATORY)),
     ]
@@ -61,12 +63,14 @@ def description(report: Report) -> Section:
     by_site, rates = [], []
     for name, place in _places(report):
         arms = [key for key in ("untreated", "treated") if place[key]["n"]]
-        by_site += [[name, groups[key], place[key]["n"], *(_typical(place[key], of) for of in shown)] for key in arms]
+        by_site += [
+            [name, unbroken(groups[key]), place[key]["n"], *(_typical(place[key], of) for of in shown)] for key in arms
+        ]
         rates.append([name, *(cell for key in ("analysed", "untreated", "treated") for cell in _rate(place[key]))])
     rate_columns = [
         *(_("Site"), _("Patients"), _("Relapsed"), _("Relapsed, %")),
-        *(_("Not treated"), _("Of them, relapsed"), _("Of them, %")),
-        *(_("Treated"), _("Of them, relapsed"), _("Of them, %")),
+        *(_("Not treated"), _("Not treated, relapsed"), _("Not treated, relapsed, %")),
+        *(_("Treated"), _("Treated, relapsed"), _("Treated, relapsed, %")),
     ]
     caution = _("Treatment was not allotted at random, so a difference between the arms is not its effect.")
     site_columns = [_("Site"), _("Arm"), _("Patients"), *(LABELS[name] for name in shown)]
@@ -126,7 +130,7 @@ def _typical(group: Report, name: str) -> str | None:
     moments = group["predictors"][name]
     if moments["mean"] is None:
         return None
-    return f"{moments['mean']:.1f} ({moments['sd']:.1f})" if name in MEASURED else f"{moments['mean']:.0%}"
+    return unbroken(f"{moments['mean']:.1f} ({moments['sd']:.1f})") if name in MEASURED else f"{moments['mean']:.0%}"
 
 
 def _rate(group: Report) -> list[float | None]:

@@ -96,7 +96,8 @@ def by_site(report: Report) -> Section:
         blocks.append(Table("pooled", _("Pooled over sites"), columns, rows, note, digits=[*[2] * 6, 3, 0]))
     for key, summary in summaries.items():
         own = [(name, interval_of(at, key)) for name, at in sites]
-        intervals = pooled_interval(summary), pooled_interval(summary, "pi")
+        # From three sites, the interval for a new one is so wide that it would squash the rest of the plot.
+        intervals = pooled_interval(summary), pooled_interval(summary if len(sites) > 3 else None, "pi")
         blocks.append(plots.forest_plot(MEASURES[key], own, *intervals, REFERENCE_LINES[key]))
     return Section(title, blocks)
 

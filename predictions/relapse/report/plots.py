@@ -81,6 +81,25 @@ def decision_plot(accuracy: Sequence[Report], rate: float, thresholds: Sequence[
     )
 
 
+def odds_ratio_plot(label: Any, reference: int, points: Sequence[Sequence[float]]) -> Plot:
+    """Each point is a score, its odds ratio against the `reference` score, and that ratio's interval."""
+    columns = {"score": label, "ratio": _("Odds ratio"), "low": _("95% from"), "high": _("To")}
+    x = {"field": "score", "type": "quantitative", "title": label, "scale": {"zero": False, "nice": False}}
+    y = {"type": "quantitative", "title": columns["ratio"], "scale": {"type": "log", "base": 2, "nice": False}}
+    band = {"x": x | {"axis": {"tickMinStep": 1}}, "y": y | {"field": "low"}, "y2": {"field": "high"}}
+    layers = [
+        {"mark": {"type": "area", "opacity": 0.15}, "encoding": band},
+        {"mark": {"type": "line", "point": True, "tooltip": True}, "encoding": {"x": x, "y": y | {"field": "ratio"}}},
+    ]
+    return Plot(
+        _("Adjusted odds ratio: %(predictor)s") % {"predictor": label},
+        {"layer": layers},
+        [dict(zip(columns, point, strict=True)) for point in points],
+        columns,
+        _("Against a score of %(reference)d, with its 95%% interval, before shrinkage.") % {"reference": reference},
+    )
+
+
 def forest_plot(
     title: Any, sites: Sequence[tuple[str, Interval]], pooled: Interval, new_site: Interval, mark: float
 ) -> Plot:
@@ -91,8 +110,14 @@ def forest_plot(
         for place, (name, (estimate, low, high)) in enumerate(entries)
         if low is not None
     ]
-    x = {"type": "quantitative", "title": title, "scale": {"zero": False}}
-    y = {"field": "site", "type": "nominal", "title": None, "sort": None, "axis": {"labelLimit": 160}}
+    x = {"type": "quantitative", "title": title, "scale": {"zero": False}, "axis": {"tickCount": 6}}
+    y = {
+        "field": "site",
+        "type": "nominal",
+        "title": None,
+        "sort": None,
+        "axis": {"labelLimit": {"expr": "min(260, containerSize()[0] / 2.5)"}},
+    }
     colour = {"condition": {"test": "datum.pooled", "value": COLOURS[1]}, "value": COLOURS[0]}
     shape = {"condition": {"test": "datum.pooled", "value": "diamond"}, "value": "square"}
     layers = [

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from django.utils.translation import gettext as _
 
-from predictions.labels import LABELS
 from predictions.predictors import EXPLORATORY
 from predictions.relapse.checks import pooled
 from predictions.relapse.report.wording import (
@@ -12,6 +11,7 @@ from predictions.relapse.report.wording import (
     interval_of,
     listed,
     odds_ratio,
+    p_value,
     pooled_interval,
     site_name,
     term_label,
@@ -52,10 +52,11 @@ def risk_of_bias(report: Report) -> Section:
     rows = [[site_name(report, code), *(JUDGEMENTS[value] for value in bias.values())] for code, bias in judged.items()]
     columns = [_("Site"), *BIAS_DOMAINS.values(), _("Overall")]
     note = _("An administrator’s judgements in PROBAST’s domains, as they stood at the fit. The worst counts overall.")
-    if any(bias["overall"] == "low" for bias in judged.values()):
-        needless = _("Every site with analysed patients is at low risk, or none is, so no analysis omits some.")
-    else:
-        needless = _("No site is at low risk in all three domains, so there is none to analyse apart.")
+    needless = _("Every site with analysed patients is at low risk, so the main analysis omits none.")
+    if not any(
+        judged[code]["overall"] == "low" for code, at in report["cohort"]["sites"].items() if at["analysed"]["n"]
+    ):
+        needless = _("No site with analysed patients is at low risk in all three domains, so none is analysed apart.")
     compared = _compared(report, "low_bias", _("Only the sites at low risk"), _("All sites"), [_("Sites at low risk")])
     return Section(
         title, [Table("bias", _("Judgement of each site"), columns, rows, note), *(compared or [Text(needless)])]
@@ -89,10 +90,10 @@ def exploratory(report: Report) -> Section:
                 fate, p = _("Removed at step %(step)d") % {"step": steps[term][0]}, steps[term][1]
             else:
                 fate, p = _("Kept") if term in candidates else _("In the main model"), kept and kept["p"]
-            label = LABELS[term] if term in candidates else term_label(term)
-            rows.append([label, with_interval(*odds_ratio(alone)), with_interval(*odds_ratio(kept)), p, fate])
+            last = with_interval(*odds_ratio(kept)) if kept or term in steps else _("A curve")
+            rows.append([term_label(term), with_interval(*odds_ratio(alone)), last, p_value(p), fate])
         columns = [_("Predictor"), _("Unadjusted"), _("In the last model"), _("p"), _("Result")]
-        blocks.append(Table("exploratory", _("Odds ratios"), columns, rows, digits=3))
+        blocks.append(Table("exploratory", _("Odds ratios"), columns, rows))
     return Section(title, blocks)
 
 

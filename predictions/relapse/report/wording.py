@@ -30,7 +30,9 @@ NO_INTERVAL: Interval = (None, None, None)
 
 
 def site_name(report: Report, code: str) -> str:
-    return report["sites"][code]["name"]
+    name = report["sites"][code]["name"]
+    is_shared = sum(site["name"] == name for site in report["sites"].values()) > 1
+    return f"{name} ({code})" if is_shared else name
 
 
 def term_label(term: str) -> str:
@@ -59,8 +61,16 @@ def number(value: float, digits: int = 2) -> str:
 def with_interval(estimate: float | None, low: float | None, high: float | None) -> str | None:
     if estimate is None or low is None or high is None:
         return None if estimate is None else number(estimate)
-    shown = {"estimate": number(estimate), "low": number(low), "high": number(high)}
-    return _("%(estimate)s (%(low)s to %(high)s)") % shown
+    interval = _("%(low)s to %(high)s") % {"low": number(low), "high": number(high)}
+    return f"{number(estimate)} ({unbroken(interval)})"
+
+
+def unbroken(text: str) -> str:
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def p_value(p: float | None) -> str | None:
+    return None if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def interval_of(measures: Report | None, key: str) -> Interval:
@@ -82,7 +92,7 @@ def pooled_interval(summary: Report | None, kind: str = "ci") -> Interval:
 
 
 def odds_ratio(coefficient: Report | None) -> Interval:
-    # The terms of a curve can have coefficients whose odds ratios overflow, and mean nothing alone.
+    # Near separation an interval can be too wide for its end to be a number.
     if not coefficient or coefficient["ci_high"] > 700:
         return NO_INTERVAL
     return coefficient["odds_ratio"], math.exp(coefficient["ci_low"]), math.exp(coefficient["ci_high"])
