@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from predictions.episodes import CASE_SCORE, relapse_threshold
 from predictions.labels import GROUP_LABELS, LABELS
 from refits.models import Version
 
@@ -18,7 +20,8 @@ WEAK_BELOW, MODEST_BELOW = 0.65, 0.75
 
 # The PHQ-9 terms overlap, so only their sum means anything. Treatment was not given at random, and is never named.
 _FACTORS = {
-    "symptoms": ("phq9_remission", "relapse_threshold", "phq9_latest", "phq9_mean"),
+    "symptoms": ("phq9_remission", "phq9_latest", "phq9_mean"),
+    "threshold": ("relapse_threshold",),
     "history": ("previous_episodes",),
     "anxiety": ("gad7", "gad7_latest"),
     "severity": ("phq9_baseline",),
@@ -74,16 +77,19 @@ class ExplainedRisk:
     @property
     def validation(self) -> str:
         found = self.version.parameters["validation"]
-        if found["c"] < WEAK_BELOW:
-            verdict = _("That is too weak to sort patients by.")
-        elif found["c"] < MODEST_BELOW:
-            verdict = _("That is modest: it will often be wrong about one person.")
-        else:
-            verdict = _("That is fair, but it will still be wrong about some people.")
         return _(
             "Tested on %(patients)s patients in this registry, it ranked one who relapsed above one who did not "
-            "%(c)s times in 100, where guessing gives 50. %(verdict)s"
-        ) % {"patients": f"{found['n']:,}", "c": in_100(found["c"]), "verdict": verdict}
+            "%(c)s times in 100, where guessing gives 50."
+        ) % {"patients": f"{found['n']:,}", "c": in_100(found["c"])}
+
+    @property
+    def verdict(self) -> str:
+        c = self.version.parameters["validation"]["c"]
+        if c < WEAK_BELOW:
+            return _("The model is too weak to sort patients by.")
+        if c < MODEST_BELOW:
+            return _("The model is a rough guide, and will often be wrong about one person.")
+        return _("The model is a fair guide, but will still be wrong about some people.")
 
     @property
     def cautions(self) -> list[str]:
@@ -98,11 +104,22 @@ class ExplainedRisk:
             name: direction * sum(self.effects.get(term, 0) for term in terms) for name, terms in _FACTORS.items()
         }
         notable = sorted((name for name in effects if effects[name] >= NOTABLE_EFFECT), key=lambda name: -effects[name])
-        return [_describe(name, self.values) for name in notable]
+        return [_describe(name, self.values, direction) for name in notable]
 
 
-def _describe(factor: str, values: Mapping[str, float]) -> str:
+def _describe(factor: str, values: Mapping[str, float], direction: int) -> str:
+    threshold = int(relapse_threshold(np.asarray(values["phq9_remission"])))
+    # The protocol's model has no term for the threshold, so there it is the residual symptoms that seem to protect.
+    if factor == "symptoms" and direction < 0 and threshold > CASE_SCORE and "relapse_threshold" not in values:
+        factor = "threshold"
     match factor:
+        case "threshold" if direction < 0:
+            return (
+                _("A high bar for relapse: only a PHQ-9 of %d or more counts, though lower scores still matter")
+                % threshold
+            )
+        case "threshold":
+            return _("A low bar for relapse: a PHQ-9 of %d counts") % threshold
         case "symptoms" if values.get("log_months"):
             words = _(
                 "Symptoms since remission (PHQ-9 %(phq9_remission)d then, %(phq9_latest)d now, mean %(phq9_mean).1f)"

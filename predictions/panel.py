@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from django.utils import timezone
 from django.utils.formats import date_format
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from predictions.episodes import relapse_threshold
@@ -79,12 +80,13 @@ class RiskPanel:
         facts = {"day": _day(self.current.day), "version": self.current.version.label}
         if self.current.out_of_date:
             return _("Out of date: the last estimate is from %(day)s.") % facts
-        return _(
-            "About %(risk)s in 100 patients like this relapse %(period)s (average %(average)s; %(day)s, %(version)s)."
-        ) % (
-            facts
-            | {"risk": in_100(self.current.risk), "period": self.current.period, "average": self.current.average_in_100}
-        )
+        facts |= {
+            "risk": self.current.frequency,
+            "period": self.current.period,
+            "average": str(self.current.average_in_100),
+        }
+        sentence = _("%(risk)s patients like this relapse %(period)s (average %(average)s; %(day)s, %(version)s).")
+        return " ".join([capfirst(sentence % facts), self.current.verdict, *self.current.cautions])
 
     @property
     def reason(self) -> str:

@@ -1,10 +1,13 @@
-"""The demo's sign-ins, and sites that are ready for alerts and self-report."""
+"""The demo's sign-ins, sites that are ready for alerts and self-report, and a research project."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
+from exchange.exporting.projects import approve_project
 from moodbase.home import secret
 from registry.models import Membership, Site, User
 from registry.permissions import Role
@@ -18,6 +21,7 @@ SIGN_INS = {
     "administrator": "refits, sites and research projects",
     "researcher": "de-identified downloads and the API",
 }
+PROJECT_LENGTH = timedelta(days=5 * 365)
 _ROLES = {"clinician": Role.CLINICIAN, "data-entry": Role.DATA_ENTRY, "site-manager": Role.SITE_MANAGER}
 
 
@@ -50,6 +54,15 @@ def staff_sites(sites: list[Site]) -> None:
         )
         site.answers_read = "This is a demonstration, so nobody reads these answers."
         site.save()
+    approve_project(
+        name="demo",
+        title="Demonstration on simulated patients",
+        members=[users["researcher"]],
+        sites=sites,
+        ends_on=timezone.localdate() + PROJECT_LENGTH,
+        live=True,
+        by=None,
+    )
 
 
 def _user(username: str, password: str | None = None, **fields: Any) -> User:

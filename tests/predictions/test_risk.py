@@ -115,7 +115,7 @@ def test_both_risks_are_the_equations_worked_by_hand(models):
     assert "About 17 in 100 patients like this relapse within six months (95% interval 14 to 20)" in text
     assert "About 27 in 100 patients like this relapse by the first visit after six months" in text
     assert "average is 25 in 100" in text
-    assert "60 times in 100, where guessing gives 50. That is too weak to sort patients by." in text
+    assert "60 times in 100, where guessing gives 50. The model is too weak to sort patients by." in text
     assert "never a reason to withhold care" in text
     assert "version 1, recomputed" in text
     curve = panel_of(patient).curve.rows
@@ -188,6 +188,15 @@ def test_factors_and_gaps_are_named_but_treatment_never_is(models):
     assert (at_remission.raised_by, at_remission.lowered_by) == (["Symptoms at remission (PHQ-9 7)"], [])
     assert (latest.missing, at_remission.missing) == (["Latest GAD-7"], ["GAD-7 at the start of the episode"])
     assert "treat" not in shown(patient).lower()
+
+
+def test_residual_symptoms_are_never_said_to_protect():
+    stored = add_static_model().parameters["equation"]
+    add_static_model(equation=stored | {"coefficients": [-1, -0.2, 0, 0]})
+
+    [factor] = panel_of(patient_with({0: 16, 100: 9})).current.lowered_by
+
+    assert factor.startswith("A high bar for relapse: only a PHQ-9 of 14 or more counts")
 
 
 def test_a_risk_is_out_of_date_after_its_horizon(models):

@@ -2,12 +2,14 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 from django.db import connection, transaction
 from django.utils import timezone
 from tabulate import tabulate
 
-from clinic.models import Status
+from clinic.aggregates.updating import work_out_aggregates
+from clinic.models import Aggregate
+from clinic.worklists.upkeep import work_through_backlog
 from moodbase.demo import fill, fitting, routine, staff
 from moodbase.demo.simulator import DEFAULT_PATIENTS, simulate
 from moodbase.management.commands import serve
@@ -47,8 +49,9 @@ class Command(serve.Command):
             _fill(patients)
         for result in fitting.fit_models():
             self.say(f"  {result}")
-        if not Status.objects.exists():
-            call_command("rebuild_worklists", verbosity=0)
+        if not Aggregate.objects.exists():
+            work_through_backlog()
+            work_out_aggregates()
 
         rows = [(name, staff.password_of(name), sees) for name, sees in staff.SIGN_INS.items()]
         self.say(f"\n{tabulate(rows, headers=['Sign in as', 'Password', 'To see'], disable_numparse=True)}\n\n")

@@ -6,6 +6,8 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
+from clinic.models import Status
+from exchange.models import Project
 from moodbase.demo.fill import fill_registry
 from moodbase.demo.simulator import simulate
 from refits.models import Run
@@ -56,6 +58,8 @@ def test_a_second_start_reuses_the_registry_and_prints_the_same_working_sign_ins
     assert len(set(sign_ins(first).values())) == 5
     for username, password in sign_ins(second).items():
         assert User.objects.get(username=username).check_password(password)
+    assert [str(member.username) for member in Project.objects.get(name="demo").members.all()] == ["researcher"]
+    assert Status.objects.count() == 30
     assert Registry.get().is_demo
     assert "simulated" in client.get("/accounts/login/").text.lower()
     assert all(site.duty_clinician and site.deputy and site.crisis_advice for site in Site.objects.all())
