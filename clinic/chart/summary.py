@@ -85,6 +85,8 @@ class Latest:
         if UNABLE in (before, now):
             return _("Was {before} on {day}").format(**facts)
         size = f"{abs(now / before - 1):.0%}" if self.scale.unit else f"{abs(now - before):g}"
+        if size == "0%":
+            return _("About the same as on {day}").format(**facts)
         wording = _("Up {size} from {before} on {day}") if now > before else _("Down {size} from {before} on {day}")
         return wording.format(size=size, **facts)
 
@@ -165,6 +167,15 @@ class Summary:
             return SelfHarm(None, "", earlier, blank_on)
         item = INSTRUMENTS["phq9"].item("phq9")
         return SelfHarm(latest.day, item.options[int(latest.value)].label if latest.value else "", earlier, blank_on)
+
+    @property
+    def age(self) -> int | None:
+        died = self.record.state("follow_up") == "died"
+        return None if died else self.record.patient.identity.age_on(self.record.today)
+
+    @property
+    def sex(self) -> str:
+        return DETAIL_KINDS["sex"].values.get(self.record.state("sex"), "")
 
     @property
     def conditions(self) -> list[str]:

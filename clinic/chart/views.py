@@ -4,9 +4,9 @@ from django.views.decorators.http import require_safe
 
 from clinic.chart.grid import grids
 from clinic.chart.note import note_lines
+from clinic.chart.plots import timeline
 from clinic.chart.record import Record
 from clinic.chart.summary import Summary
-from clinic.chart.timeline import Timeline
 from clinic.screening import unreviewed_findings
 from registry import audit
 from registry.access import patient_or_404, user_of
@@ -29,7 +29,7 @@ def chart(request: HttpRequest, pk: int) -> HttpResponse:
         "summary": summary,
         "alerts": alerts,
         "findings": unreviewed_findings(record.responses, [pk]).get(pk, []),
-        "timeline": Timeline(record),
+        "timeline": timeline(record),
         "grids": grids(record, show_all=request.GET.get("answers") == "all"),
         "note": "\n".join(note_lines(summary, open_alerts=len(alerts), is_demo=registry.is_demo)),
     }

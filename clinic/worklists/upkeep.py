@@ -67,7 +67,8 @@ def _work_off(backlog: QuerySet[Backlog], limit: int) -> int:
 def rebuild(work: Work | None = None, site_id: int | None = None) -> None:
     patients = Patient.objects.enrolled().filter(pk__gt=(work and work.checkpoint) or 0)
     for chunk in in_chunks(read_patients(patients.filter(site=site_id) if site_id else patients), PATIENTS_PER_CHUNK):
-        refresh(chunk.id.tolist())
+        [backlog_rows] = fetch_columns(Backlog.objects.filter(patient__among=chunk.id).values_list("pk"), 1)
+        refresh(chunk.id.tolist(), backlog_rows)
         if work:
             work.save_checkpoint(int(chunk.id[-1]))
 

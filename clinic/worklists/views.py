@@ -24,7 +24,7 @@ from registry.models import Alert, Patient, Site, User
 from registry.permissions import GRANTS, Permission, Role
 
 ROWS_ON_HOME = 5
-ALERTS_ON_HOME = 10
+ALERTS_ON_HOME = 6
 ROWS_PER_PAGE = 25
 # Counting further would make Home slower as a site grows, and tell nobody anything.
 COUNTED_ON_HOME = 500
@@ -68,9 +68,9 @@ def home(request: HttpRequest) -> HttpResponse:
         for each, rows, count in zip(lists, rows_for(user, context["sites"], pages), counts, strict=True)
     ]
     context["today"] = context["sites"][0].today()
-    context["has_patients"] = any(pages) or Patient.objects.visible_to(user).exists()
     if access_of(request).handle_alerts:
         context |= _alerts(user)
+    context["has_patients"] = any([*pages, context.get("alerts")]) or Patient.objects.visible_to(user).exists()
     return render(request, "clinic/worklists/home.html", context)
 
 

@@ -4,6 +4,8 @@ const INK = "#1b2a33";
 const MUTED = "#53636d";
 const ROOM_FOR_AXES = 70;
 const NARROW = 560;
+// Drawn this wide and scaled down to the sheet, so that a chart prints alike from any window.
+const PRINTED_TIMELINE = 1100;
 
 function theme(colours) {
   const text = { labelColor: MUTED, labelFontSize: 12, titleColor: MUTED, titleFontSize: 12, titleFontWeight: 500 };
@@ -41,14 +43,17 @@ function fitted(spec, width) {
 
 const drawn = new WeakMap();
 
+let library;
+let isPrinting = false;
+
 async function draw(drawing) {
-  const width = drawing.clientWidth;
+  const width = isPrinting && drawing.closest(".timeline") ? PRINTED_TIMELINE : drawing.clientWidth;
   const last = drawn.get(drawing);
   if (!width || width === last?.width) return;
   const current = { width };
   drawn.set(drawing, current);
   const { spec, colours } = JSON.parse(drawing.closest(".plot").querySelector("script").textContent);
-  await import(drawing.dataset.library);
+  await (library ??= import(drawing.dataset.library));
   if (drawn.get(drawing) !== current) return;
   last?.result?.finalize();
   // The interpreter (ast) and the missing default styles are what a strict content security policy needs.
@@ -68,6 +73,13 @@ async function draw(drawing) {
 }
 
 const widthWatcher = new ResizeObserver((entries) => entries.forEach(({ target }) => draw(target)));
+
+for (const event of ["beforeprint", "afterprint"]) {
+  addEventListener(event, () => {
+    isPrinting = event === "beforeprint";
+    document.querySelectorAll(".timeline .plot-drawing").forEach(draw);
+  });
+}
 
 export function show(figure) {
   widthWatcher.observe(figure.querySelector(".plot-drawing"));

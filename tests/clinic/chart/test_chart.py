@@ -92,12 +92,7 @@ def test_all_plots_share_one_time_axis_and_mark_the_events(patient, open_chart):
     drawn = plots(chart)
 
     assert len(drawn) == 6
-    axes = {
-        json.dumps([layer["encoding"]["x"]["scale"], plot.spec["padding"]])
-        for plot in drawn.values()
-        for layer in plot.spec["layer"]
-        if "x" in layer["encoding"]
-    }
+    axes = {json.dumps([plot.spec["layer"][0]["encoding"]["x"], plot.spec["padding"]]) for plot in drawn.values()}
     assert len(axes) == 1
     assert [(row["phq9_total"], row["notes"]) for row in drawn["PHQ-9"].rows] == [
         (16, "–"),
@@ -122,7 +117,7 @@ def test_the_msfc_needs_all_three_parts_at_one_visit(patient, open_chart):
         add_response(patient, "walk", ago(days_ago), [5, 7])
         add_response(patient, "pegs", ago(days_ago), [19, 21, 25, 25])
     add_response(patient, "pasat", ago(0), [51])
-    assert plots(open_chart())["MSFC, as a z-score"].rows == [{"day": ago(0), "msfc": 0.3}]
+    assert plots(open_chart())["MSFC, z-score against the Task Force reference"].rows == [{"day": ago(0), "msfc": 0.3}]
 
 
 def test_the_expected_course_needs_enough_patients_who_have_not_opted_out(site, patient, open_chart, monkeypatch):

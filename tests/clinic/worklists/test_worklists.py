@@ -230,7 +230,7 @@ def test_home_shows_alerts_first_and_its_queries_do_not_grow(clinician, site):
         upkeep.work_through_backlog()
         with CaptureQueriesContext(connection) as queries:
             pages = [words(clinician.get(path)) for path in ("/", "/lists/screens/", "/lists/due/")]
-        assert pages[0].index("open safety alerts") < pages[0].index("Positive screens")
+        assert pages[0].index("open safety alerts") < pages[0].index("Positive screens to review")
         return len(queries)
 
     assert queries_with(10) == queries_with(3)
