@@ -4,6 +4,7 @@ from moodbase.operations import operations
 
 urlpatterns = [
     path("", include("exchange.urls")),
+    path("imports/", include("exchange.importing.pages.urls")),
     path("models/", include("refits.urls")),
     path("operations/", operations, name="operations"),
     path("", include("registry.accounts.urls")),

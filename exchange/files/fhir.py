@@ -107,7 +107,7 @@ def _tables(entries: list[tuple[str, Resource]]) -> list[Table]:
             left_out[kind] += 1
     if not tables:
         raise UnreadableFileError("The FHIR file has no QuestionnaireResponse, Observation or Patient.")
-    first, *others = [rows.table(name) for name, rows in tables.items()]
+    first, *others = limits.gathered(rows.table(name) for name, rows in tables.items())
     notes = tuple(f"FHIR resources that are not read: {count} {kind}." for kind, count in left_out.items())
     return [replace(first, notes=notes), *others]
 

@@ -1,7 +1,12 @@
 """Opens a file by what it holds, whatever it is called."""
 
 import re
-from pathlib import Path
+import zlib
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from exchange.files import limits
 from exchange.files.errors import UnreadableFileError
@@ -19,6 +24,7 @@ _UNSUPPORTED_SIGNATURES = {
     "compressed": b"\x1f\x8b",
     "a Parquet file": b"PAR1",
 }
+_PACKED_FILE = re.compile(r"(?!__MACOSX/).*\.(csv|tsv|xlsx|sav|dta|xpt|sas7bdat)", re.IGNORECASE)
 
 
 def read_tables(path: Path) -> list[Table]:
@@ -35,7 +41,7 @@ def read_tables(path: Path) -> list[Table]:
     return tables
 
 
-def _read(path: Path) -> list[Table]:
+def _read(path: Path, may_unpack: bool = True) -> list[Table]:
     # Each format's library is loaded only for a file that needs it.
     with path.open("rb") as file:
         start = file.read(200)
@@ -48,9 +54,7 @@ def _read(path: Path) -> list[Table]:
 
             return read_statistical(path, program)
     if start.startswith(b"PK\x03\x04"):
-        from exchange.files.workbook import read_workbook
-
-        return read_workbook(path)
+        return _read_zip(path, may_unpack)
     if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", start):
         from exchange.files.fhir import read_fhir
 
@@ -58,3 +62,35 @@ def _read(path: Path) -> list[Table]:
     from exchange.files.delimited import read_delimited
 
     return read_delimited(path)
+
+
+def _read_zip(path: Path, may_unpack: bool) -> list[Table]:
+    """A workbook, or several files that are read as its sheets would be."""
+    try:
+        with ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            limits.check_size(unpacked, limits.MAX_UNPACKED_BYTES, "Unpacked, the file")
+            if "xl/workbook.xml" in archive.namelist():
+                from exchange.files.workbook import read_workbook
+
+                return read_workbook(path, archive)
+            members = [member for member in archive.infolist() if _PACKED_FILE.fullmatch(member.filename)]
+            if not members or not may_unpack:
+                raise UnreadableFileError("The file is not an .xlsx workbook or a zip of tables. Save it as .xlsx or CSV.")
+            return limits.gathered(table for member in members for table in _read_member(archive, member))
+    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise UnreadableFileError(f"The file is damaged, incomplete or locked with a password ({error}).") from error
+
+
+def _read_member(archive: ZipFile, member: ZipInfo) -> list[Table]:
+    name = PurePosixPath(member.filename)
+    limits.check_size(member.file_size, limits.MAX_FILE_BYTES, f"Unpacked, {name}")
+    with TemporaryDirectory() as folder:
+        copy = Path(folder) / "table"
+        with archive.open(member) as packed, copy.open("wb") as unpacked:
+            copyfileobj(packed, unpacked)
+        try:
+            tables = _read(copy, may_unpack=False)
+        except UnreadableFileError as error:
+            raise UnreadableFileError(f"In {name}: {error}") from error
+    return [replace(table, name=f"{name.stem} {table.name}".strip()) for table in tables]

@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 from xml.etree import ElementTree
-from zipfile import BadZipFile, ZipFile
-from zlib import error as zlib_error
+from zipfile import ZipFile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
@@ -24,21 +23,14 @@ _MASK_PART = r'"([^"]*)"|\\(.)|([-/ ])|0'
 Masks = dict[int, dict[int, str]]
 
 
-def read_workbook(path: Path) -> list[Table]:
+def read_workbook(path: Path, archive: ZipFile) -> list[Table]:
     try:
-        with ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-            limits.check_size(unpacked, limits.MAX_UNPACKED_BYTES, "Unpacked, the workbook")
-            if "xl/workbook.xml" not in archive.namelist():
-                raise UnreadableFileError(
-                    "The file is a zip archive but not an .xlsx workbook. Save it as .xlsx or CSV."
-                )
-            styles = _masking_styles(archive)
-            masks = {name: _survey(archive, part, styles) for name, part in _sheet_parts(archive).items()}
+        styles = _masking_styles(archive)
+        masks = {name: _survey(archive, part, styles) for name, part in _sheet_parts(archive).items()}
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            tables = [table_from_rows(_rows(book.get_sheet_by_name(name), masks[name]), name) for name in names]
-    except (BadZipFile, CalamineError, ElementTree.ParseError, KeyError, zlib_error, RuntimeError) as error:
+            tables = limits.gathered(table_from_rows(_rows(book.get_sheet_by_name(name), masks[name]), name) for name in names)
+    except (CalamineError, ElementTree.ParseError, KeyError) as error:
         raise UnreadableFileError(f"The workbook is damaged or incomplete ({error}).") from error
     return [replace(table, row_word="row") for table in tables]
 

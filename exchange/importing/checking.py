@@ -1,14 +1,13 @@
-"""Everything short of storing: read a file, map its columns, validate it and compare it with the registry."""
+"""Everything short of storing: map a file’s columns, validate it and compare it with the registry."""
 
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from django.utils.translation import gettext as _
 
-from exchange.files.reading import read_tables
+from exchange.files.table import Table
 from exchange.importing.comparing.details import compare_details
 from exchange.importing.comparing.patients import People, check_births_against_stored_visits, compare_patients
 from exchange.importing.comparing.responses import Compared, compare_responses
@@ -51,9 +50,7 @@ class Checked:
         return digest.hexdigest()
 
 
-def check_file(path: Path, mapping: Mapping, sites: Sites, progress: Progress) -> Checked:
-    progress(0, _("Reading the file"))
-    tables = read_tables(path)
+def check_tables(tables: list[Table], mapping: Mapping, sites: Sites, progress: Progress) -> Checked:
     progress(0.15, _("Checking the rows"))
     contents = read_contents(tables, mapping, sites.resolve, sites.today())
     progress(0.25, _("Comparing with the registry"))

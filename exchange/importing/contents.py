@@ -54,7 +54,8 @@ def read_contents(tables: list[Table], mapping: Mapping, resolve: SiteResolver, 
             findings.note(f"Sheet {sheet.name} is not imported. {sheet.skipped}")
     if all(sheet.skipped for sheet in sheets) and not findings.faults:
         findings.faults.add_for_file(max(sheets, key=lambda sheet: sheet.size).skipped)
-    if codes := [f"{text} in {counted(count, 'cell')}" for text, count in blanked.most_common() if text]:
+    codes = [f"{text} in {counted(count, 'cell')}" for text, count in blanked.most_common() if text]
+    if codes and not findings.questions:
         findings.note(f"Read as no answer: {listed(codes)}.")
     _note_idle_settings(sheets, mapping, findings)
     return contents

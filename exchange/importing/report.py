@@ -59,6 +59,7 @@ def build_report(checked: Checked, most_faults: int | None = LISTED_FAULTS) -> R
     findings, sheets = checked.findings, checked.contents.sheets
     return {
         "summary": summarise(checked),
+        "problem": "",
         "columns": [column for sheet in sheets for column in _columns(sheet, len(sheets) > 1)],
         "preview": _preview(checked),
         "notes": findings.notes,
@@ -74,7 +75,7 @@ def unreadable_report(cause: str) -> Report:
     fault = Fault("", None, "", "", cause)
     empty: Report = {name: [] for name in ("columns", "notes", "questions", "conflicts")}
     return empty | {
-        "summary": None,
+        "summary": None, "problem": "",
         "preview": None,
         "fault_count": 1,
         "faults": _listed([fault], 1),

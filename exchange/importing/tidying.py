@@ -49,6 +49,17 @@ def abandon(record: Import) -> None:
     drop_draft(record)
 
 
+def settle_if_job_ended(record: Import) -> None:
+    """A job that failed or was cancelled leaves its import busy."""
+    if record.is_busy and record.job and record.job.is_finished:
+        same = Import.objects.filter(pk=record.pk, job=record.job)
+        same.filter(state=Import.State.UNDOING).update(state=Import.State.DONE)
+        same.filter(state__in=(Import.State.CHECKING, Import.State.STORING)).update(state=Import.State.DISCARDED)
+        record.refresh_from_db()
+        if record.state == Import.State.DISCARDED:
+            abandon(record)
+
+
 def tidy_up(work: Any = None) -> None:
     now, states = timezone.now(), Import.State
     is_dead = Q(touched_at__lt=now - SILENCE) & ~Q(job__state__in=UNFINISHED)

@@ -110,6 +110,6 @@ def _identifier_cause(text: str, column: Column) -> str:
         return "The patient’s identifier is missing."
     if "\0" in text or (text.startswith("#") and text.endswith(("!", "?"))):
         return f"{quoted(ascii(text)[1:-1])} is not an identifier."
-    if "+" in text and re.fullmatch(r"[0-9][.,]?[0-9]*[Ee]\+[0-9]+", text):
+    if "+" in text and re.fullmatch(r"[0-9](?:[.,][0-9]+)?E\+[0-9]{2}", text):
         return f"{quoted(text)} is an identifier that a spreadsheet has shortened. Format its column as text."
     return ""

@@ -152,9 +152,9 @@ def _resembling(stems: frozenset[str]) -> Item | None:
         own = _stems(words(item.wording))
         shared = len(stems & own)
         if shared >= 2 and (share := max(shared / len(stems), shared / len(own))) >= 0.6:
-            scored.append((share, shared, item))
-    scored.sort(key=lambda entry: entry[:2], reverse=True)
-    return scored[0][2] if scored and (len(scored) == 1 or scored[0][:2] > scored[1][:2]) else None
+            scored.append(((share, shared, -len(own)), item))
+    scored.sort(key=lambda entry: entry[0], reverse=True)
+    return scored[0][1] if scored and (len(scored) == 1 or scored[0][0] > scored[1][0]) else None
 
 
 def _stems(header: Words) -> frozenset[str]:

@@ -9,8 +9,9 @@ from django.core.management import BaseCommand, CommandError
 from tqdm import tqdm
 
 from exchange.files.errors import UnreadableFileError
+from exchange.files.reading import read_tables
 from exchange.importing import printing, sentences
-from exchange.importing.checking import Checked, Progress, check_file
+from exchange.importing.checking import Checked, Progress, check_tables
 from exchange.importing.mapping import SETTINGS, Mapping, MappingError
 from exchange.importing.report import build_report, write_faults
 from exchange.importing.sites import Sites
@@ -59,7 +60,7 @@ class Command(BaseCommand):
         mapping, reason = _mapping(options), options["revise"].strip()
         sites = Sites(Site.objects.all(), is_everything=True, may_create=options["create_sites"])
         with _progress_bar() as progress:
-            checked = check_file(options["file"], mapping, sites, progress)
+            checked = check_tables(read_tables(options["file"]), mapping, sites, progress)
         report = build_report(checked)
         _write_files(checked, report, mapping, options)
         self._print(printing.understanding(report, in_full=options["dry_run"]))

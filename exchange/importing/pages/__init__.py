@@ -1,0 +1,1 @@
+"""The upload, preview and history pages."""
