@@ -5,6 +5,7 @@ from django.views.decorators.csrf import csrf_exempt
 from exchange.api import docs, errors, refitting, research, writing
 from exchange.exporting.tables import catalogue
 from exchange.fhir import views as fhir
+from exchange.importing import api as importing
 
 app_name = "api"
 
@@ -22,6 +23,9 @@ urlpatterns = [
     path("manifest/", research.ManifestView.as_view(), name="manifest"),
     path("site/patients/", writing.PatientsView.as_view(), name="save_patient"),
     path("site/responses/", writing.ResponsesView.as_view(), name="save_responses"),
+    path("imports/", importing.Imports.as_view(), name="imports"),
+    path("imports/<int:pk>/", importing.OneImport.as_view(), name="import"),
+    path("imports/<int:pk>/faults/", importing.ImportFaults.as_view(), name="import_faults"),
     path("refits/", refitting.RefitsView.as_view(), name="refits"),
     path("refits/<int:id>/", refitting.RefitView.as_view(), name="refit"),
     path("fhir/metadata", fhir.Capabilities.as_view(), name="fhir_metadata"),

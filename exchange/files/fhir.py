@@ -95,7 +95,7 @@ def _tables(entries: list[tuple[str, Resource]]) -> list[Table]:
         elif kind == "Patient":
             tables[kind].add(entry, references.patient_key(resource) | _demographics(resource))
         elif kind == "QuestionnaireResponse":
-            rows = tables[resource.get("questionnaire", kind)]
+            rows = tables[cell_text(resource.get("questionnaire", kind))]
             rows.add(entry, references.visit(resource) | _answers(resource.get("item", []), rows))
         elif kind == "Observation" and any(map(references.has, resource.get("derivedFrom", []))):
             left_out["Observation derived from another resource of the file"] += 1
@@ -149,11 +149,12 @@ def _identifier(resource: Resource) -> str:
         use = identifier.get("use")
         return use == "old", _coding(identifier.get("type", {})).get("code") != "MR", use != "usual"
 
-    return cell_text(min(resource.get("identifier", []), key=rank, default={}).get("value"))
+    identifiers: list[Resource] = resource.get("identifier") or [{}]
+    return cell_text(min(identifiers, key=rank).get("value"))
 
 
 def _demographics(patient: Resource) -> dict[str, str]:
-    name = min(patient.get("name", []), key=lambda name: name.get("use") != "official", default={})
+    name: Resource = min(patient.get("name", []), key=lambda name: name.get("use") != "official", default={})
     emails = [point.get("value", "") for point in patient.get("telecom", []) if point.get("system") == "email"]
     return {
         "given_name": " ".join(name.get("given", [])),
@@ -188,7 +189,8 @@ def _coding(concept: Resource) -> Resource:
 
 
 def _value(holder: Resource, labels: dict[str, str]) -> str:
-    key, value = next(((key, value) for key, value in holder.items() if key.startswith("value")), ("", None))
+    key = next((key for key in holder if key.startswith("value")), "")
+    value: Any = holder.get(key)
     if key == "valueQuantity":
         unit = value.get("code") or value.get("unit") or ""
         # Times are in seconds. Another unit of time, or a comparator, stays in the text and so is refused.

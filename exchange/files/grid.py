@@ -53,9 +53,9 @@ def _encode(rows: Iterator[Row], width: int) -> tuple[list[Encoder], int]:
         while len(encoders) < longest:
             encoders.append(Encoder())
             encoders[-1].add(repeat("", count))
-        cells = zip_longest(*run, fillvalue="")
-        for encoder in encoders:
-            encoder.add(next(cells, None) or repeat("", len(run)))
+        columns = chain(zip_longest(*run, fillvalue=""), repeat(("",) * len(run)))
+        for encoder, cells in zip(encoders, columns, strict=False):
+            encoder.add(cells)
         count += len(run)
     return encoders, count
 

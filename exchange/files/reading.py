@@ -76,7 +76,9 @@ def _read_zip(path: Path, may_unpack: bool) -> list[Table]:
                 return read_workbook(path, archive)
             members = [member for member in archive.infolist() if _PACKED_FILE.fullmatch(member.filename)]
             if not members or not may_unpack:
-                raise UnreadableFileError("The file is not an .xlsx workbook or a zip of tables. Save it as .xlsx or CSV.")
+                raise UnreadableFileError(
+                    "The file is not an .xlsx workbook or a zip of tables. Save it as .xlsx or CSV."
+                )
             return limits.gathered(table for member in members for table in _read_member(archive, member))
     except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise UnreadableFileError(f"The file is damaged, incomplete or locked with a password ({error}).") from error

@@ -29,7 +29,10 @@ def read_workbook(path: Path, archive: ZipFile) -> list[Table]:
         masks = {name: _survey(archive, part, styles) for name, part in _sheet_parts(archive).items()}
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            tables = limits.gathered(table_from_rows(_rows(book.get_sheet_by_name(name), masks[name]), name) for name in names)
+            tables = limits.gathered(
+                table_from_rows(_rows(book.get_sheet_by_name(name, load_merged_cells=True), masks[name]), name)
+                for name in names
+            )
     except (CalamineError, ElementTree.ParseError, KeyError) as error:
         raise UnreadableFileError(f"The workbook is damaged or incomplete ({error}).") from error
     return [replace(table, row_word="row") for table in tables]
@@ -46,7 +49,8 @@ def _rows(sheet: CalamineSheet, masks: Masks) -> Iterator[list[str]]:
             for row in range(top + 1, min(bottom, sheet.total_height) + 1):
                 merged_down[row].append(column - left)
     above: list[str] = []
-    for at, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for at, cells in enumerate(rows):
         texts = list(map(cell_text, cells))
         for column, mask in masks.get(at, {}).items():
             if 0 <= column - left < len(cells):

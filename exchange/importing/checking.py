@@ -57,7 +57,7 @@ def check_tables(tables: list[Table], mapping: Mapping, sites: Sites, progress: 
     base, findings = latest_change(), contents.findings
     people = compare_patients(contents, sites)
     check_births_against_stored_visits(contents, people)
-    keeps_repeats = mapping.get("same_day") == "keep"
+    keeps_repeats = (mapping.get("same_day") or "keep" * contents.is_own_export) == "keep"
     responses = [
         compare_responses(instrument, contents.responses.pop(key), people, base, keeps_repeats, findings)
         for key, instrument in INSTRUMENTS.items()
@@ -87,9 +87,9 @@ def _check_days(responses: list[Compared], people: People, contents: Contents) -
 def _note_unusual_times(responses: list[Compared], findings: Findings) -> None:
     for compared in responses:
         for item, values in zip(compared.instrument.items, compared.responses.answers.T, strict=True):
-            low = np.flatnonzero(np.isfinite(values) & (values < item.query_below)) if item.query_below else ()
-            if len(low):
+            low = compared.responses.rows[np.isfinite(values) & (values < (item.query_below or 0))].tolist()
+            if low:
                 findings.note(
                     f"{item.label} is under {item.query_below:g} {item.unit}, which is unusually quick, in "
-                    f"{counted(len(low), 'row')}, such as {findings.rows.place(compared.responses.rows[low[0]])}."
+                    f"{counted(len(low), 'row')}, such as {findings.rows.place(min(low))}."
                 )

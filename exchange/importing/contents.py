@@ -34,6 +34,11 @@ class Contents:
     responses: dict[str, list[Responses]] = field(default_factory=lambda: defaultdict(list))
     claims: list[Claim] = field(default_factory=list)
 
+    @property
+    def is_own_export(self) -> bool:
+        """A registry can hold two forms for one day, such as a self-report and a paper one, and exports both."""
+        return any(each.key == "scoring_version" for sheet in self.sheets for each in sheet.plan)
+
 
 def read_contents(tables: list[Table], mapping: Mapping, resolve: SiteResolver, today: date) -> Contents:
     rows_read = sum(map(len, tables))
@@ -72,7 +77,7 @@ def _reason_to_skip(sheet: Sheet, sheets: list[Sheet], mapping: Mapping, finding
     choice = mapping.get("sheets", sheet.name)
     if choice == IGNORE:
         return "The mapping leaves it out."
-    if not choice and sheet.name in DERIVED_SHEETS and any(each.name == "manifest" for each in sheets):
+    if not choice and sheet.name in DERIVED_SHEETS and any(each.name in ("visits", "manifest") for each in sheets):
         return "The registry works it out from the other sheets."
     if not sheet.size:
         return "There is a header, but no rows of data."

@@ -97,7 +97,7 @@ def _long_blocks(sheet: Sheet, value: Assignment, mapping: Mapping, findings: Fi
     plan = assign(columns, mapping, sheet.name, instrument_named_in(sheet.name))
     sheet.plan += plan
     visits = _same_visit(sheet)
-    by_instrument = defaultdict(list)
+    by_instrument: dict[str, list[tuple[Assignment, Indices]]] = defaultdict(list)
     for each, own in zip(plan, positions, strict=False):
         instrument = TARGETS[each.target].instrument if each.target else None
         if instrument and TARGETS[each.target].item:

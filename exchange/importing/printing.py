@@ -1,7 +1,7 @@
 """A report as text for a terminal."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
@@ -60,7 +60,7 @@ def _option(path: tuple[str, ...], answer: str) -> str:
     return f"--set {shlex.quote('.'.join(path) + '=' + answer)}"
 
 
-def _table(rows: list[tuple[str, ...]], headers: list[str]) -> str:
+def _table(rows: Sequence[tuple[str, ...]], headers: list[str]) -> str:
     return tabulate(rows, headers, disable_numparse=True) + "\n"
 
 

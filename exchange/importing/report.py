@@ -75,7 +75,8 @@ def unreadable_report(cause: str) -> Report:
     fault = Fault("", None, "", "", cause)
     empty: Report = {name: [] for name in ("columns", "notes", "questions", "conflicts")}
     return empty | {
-        "summary": None, "problem": "",
+        "summary": None,
+        "problem": "",
         "preview": None,
         "fault_count": 1,
         "faults": _listed([fault], 1),

@@ -30,8 +30,8 @@ def store(record: Import, checked: Checked, reason: str, progress: Progress) -> 
             raise ConflictError(_("The import was cancelled."))
 
     def report(fraction: float, message: str) -> None:
-        keep_hold()
         progress(fraction, message)
+        keep_hold()
 
     sites = [checked.sites.by_code[code] for code in checked.people.new]
     reason = reason if checked.findings.conflicts else GAPS_REASON if checked.people.revised else ""

@@ -38,15 +38,14 @@ def drop_files(record: Import) -> None:
 
 
 def abandon(record: Import) -> None:
-    """Give up an import that is not stored yet. One that is running finds that it may not publish."""
-    Import.objects.open().filter(pk=record.pk).update(state=Import.State.DISCARDED, touched_at=timezone.now())
+    """Give up an import that is not stored yet. One that is running finds that it may not publish, and cleans up."""
+    Import.objects.open().filter(pk=record.pk).update(state=Import.State.DISCARDED)
     record.refresh_from_db()
     if record.state != Import.State.DISCARDED:
         return
     if record.job:
         cancel(record.job)
     drop_files(record)
-    drop_draft(record)
 
 
 def settle_if_job_ended(record: Import) -> None:
@@ -65,9 +64,10 @@ def tidy_up(work: Any = None) -> None:
     is_dead = Q(touched_at__lt=now - SILENCE) & ~Q(job__state__in=UNFINISHED)
     stale = Q(state=states.REVIEW, touched_at__lt=now - UPLOAD_LIFE)
     stale |= Q(state__in=(states.CHECKING, states.STORING)) & is_dead
-    stale |= Q(state=states.DISCARDED, change__isnull=False)
     for record in Import.objects.filter(stale):
         abandon(record)
+    for record in Import.objects.filter(is_dead, state=states.DISCARDED, change__isnull=False):
+        drop_draft(record)
     Import.objects.filter(is_dead, state=states.UNDOING).update(state=states.DONE)
     folders = list(uploads_folder().glob("*"))
     wanted = {str(pk) for pk in Import.objects.open().values_list("pk", flat=True)}

@@ -49,10 +49,12 @@ class Order:
 def sites_of(record: Import) -> QuerySet[Site]:
     assert record.author is not None
     sites = Site.objects.open_to(record.author)
-    return sites.filter(pk=record.limited_to_id) if record.limited_to_id else sites
+    return sites if record.limited_to is None else sites.filter(pk__in=record.limited_to)
 
 
-def receive(file: UploadedFile, order: Order, *, by: User, route: str, limited_to: Site | None = None) -> tuple[Import, Report | None]:
+def receive(
+    file: UploadedFile, order: Order, *, by: User, route: str, limited_to: list[int] | None = None
+) -> tuple[Import, Report | None]:
     """The new import, and its report unless a worker has it."""
     limits.check_size(file.size or 0, limits.MAX_FILE_BYTES)
     record = Import.objects.create(author=by, route=route, limited_to=limited_to)
@@ -172,7 +174,9 @@ def request_undo(record: Import, *, by: User) -> None:
         if not begin_undo(record):
             return
         is_large = (record.summary or {})["rows"]["read"] > INLINE_UNDO_ROWS
-        record.job = enqueue("exchange.importing.uploads.undo", import_id=record.pk, user_id=by.pk) if is_large else None
+        record.job = (
+            enqueue("exchange.importing.uploads.undo", import_id=record.pk, user_id=by.pk) if is_large else None
+        )
         record.save(update_fields=["job"])
     if not is_large:
         finish_undo(record, by=by)

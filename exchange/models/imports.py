@@ -46,8 +46,8 @@ class Import(models.Model):
     author = models.ForeignKey(User, models.PROTECT, "+", null=True)
     route = models.CharField(max_length=10, choices=Route)
     state = models.CharField(max_length=10, choices=State, default=State.CHECKING)
-    # The one site that a token may write to.
-    limited_to = models.ForeignKey(Site, models.PROTECT, "+", null=True)
+    # The ids of the sites that a token may write to, which may be fewer than its owner's.
+    limited_to = models.JSONField(null=True)
     sites = models.ManyToManyField(Site, related_name="+")
     # Until the import is stored these are its draft and the sites made for it, which go if it is abandoned.
     change = models.ForeignKey(ChangeSet, models.SET_NULL, "+", null=True)

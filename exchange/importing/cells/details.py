@@ -155,6 +155,9 @@ class _Reader:
         ):
             for kind, value in meanings[code]:
                 yield Claim(patient, kind, value, start, end, day, row, source.key)
+            # Files of MS clinics give the type and take the diagnosis for granted.
+            if source.target == "ms_type":
+                yield Claim(patient, "condition", "ms", None, None, day, row, source.key)
 
     def _days(self, assignment: Assignment | None, rows: Indices) -> Days:
         return self.visits.dates_in(assignment, rows) if assignment else np.full(len(rows), NO_DAY)

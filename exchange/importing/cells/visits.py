@@ -72,11 +72,11 @@ class Visits:
         """1, 0, or NaN where the file does not say."""
         found = self.sheet.find("scheduled", block.visit) or self.sheet.find("scheduled")
         if found is None:
-            return np.full(len(rows), np.nan, np.float32)
+            return np.full(len(rows), np.nan)
         column, declared = found.column, self._mapping.under("values", found.key)
         meanings = [_is_scheduled(declared.get(text, column.value_labels.get(text, text))) for text in column.values]
         positions = rows - self.sheet.start
-        values = np.array(meanings, np.float32)[column.codes[positions]]
+        values = np.array(meanings, float)[column.codes[positions]]
         faulty = self._unreported(found.key, positions[values < 0])
         self._reported[found.key][faulty] = True
         self._findings.faults.add(

@@ -74,7 +74,7 @@ def _target_names() -> dict[str, str]:
 
 @cache
 def _detail_names() -> dict[str, str]:
-    names = {}
+    names: dict[str, str] = {}
     for key, target in TARGETS.items():
         if target.kind and target.part == "value":
             kind, value = target.kind, target.value

@@ -104,7 +104,7 @@ def _numbered(instrument: Instrument, rest: Words, is_versioned: bool) -> Item |
     if len(rest) == 2 and rest[1].isdigit() and rest[0] in _SHORT_FORMS.get(instrument.key, ()) and not is_versioned:
         rest = rest[1:]
     letter = re.fullmatch(r"1?([a-j])", squashed(rest))
-    if letter and items[0].wording and (is_versioned or len(rest) == 1):
+    if letter and items[0].wording:
         rest = (str(ord(letter[1]) - ord("a") + 1),)
     if not rest or not rest[0].isdecimal() or len(rest[0]) > 3:
         return None

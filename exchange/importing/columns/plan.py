@@ -94,6 +94,9 @@ def _settle_subscale_numbers(plan: list[Assignment]) -> None:
             for total in opening[0].items:
                 if total.role == "total" and total.key.split("_")[-1].startswith(parts[1]):
                     numbered[each.key] = (each, opening[0], opening[0].scales[total.key].items, int(parts[2]))
+    # Alone, hads_anxiety5 is the five-item score.
+    if all(name in instrument.scales for name, (_, instrument, _, _) in numbered.items()):
+        return
     is_printed = any(number > len(items) for _, _, items, number in numbered.values())
     for each, instrument, items, number in numbered.values():
         choices = [item.key for item in questions_of(instrument)] if is_printed else items

@@ -39,7 +39,7 @@ def settle_rivals(plan: list[Assignment], mapping: Mapping, findings: Findings) 
         if each.target:
             claims[f"{each.target}@{each.visit}" if each.visit else each.target].append(each)
     for claim, rivals in claims.items():
-        rivals.sort(key=lambda each: (not any(each.column.values) and not each.is_mapped, each.rank))
+        rivals.sort(key=_precedence)
         chosen = next((each for each in rivals if each.key == mapping.get("column_for", claim)), None)
         if chosen is None:
             chosen = rivals[0]
@@ -56,6 +56,12 @@ def settle_rivals(plan: list[Assignment], mapping: Mapping, findings: Findings) 
         for each in rivals:
             if each is not chosen:
                 each.drop(f"Column {listed([chosen.key])} is used instead")
+
+
+def _precedence(each: Assignment) -> tuple[bool, int, bool]:
+    """An empty column gives way, except that an item is not replaced by something worked out from it."""
+    is_empty = not any(each.column.values)
+    return is_empty and not each.is_mapped and not each.instrument, each.rank, is_empty
 
 
 def _contends(rival: Assignment, best: Assignment) -> bool:

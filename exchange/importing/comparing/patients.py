@@ -13,7 +13,7 @@ from exchange.importing.sites import Sites
 from exchange.importing.targets import IDENTITY
 from registry.models import Identity, Site
 from registry.reading import Days, Ids, read_responses
-from registry.search import identify
+from registry.search import Identified, identify
 from registry.writing import IdentityRow
 from registry.writing.checks import identity_faults
 
@@ -49,15 +49,13 @@ def compare_patients(contents: Contents, sites: Sites) -> People:
 
 def _compare_site(site: Site, numbers: dict[str, int], people: People, contents: Contents) -> None:
     findings = contents.findings
-    found = identify(site, numbers) if site.pk else None
-    ids = found.patients if found else {}
-    findings.faults.add(
-        [contents.first_rows[numbers[identifier]] for identifier in (found.transferred if found else ())],
-        "",
-        "The patient with this identifier was transferred to another site.",
-    )
-    rows = Identity.objects.filter(patient__among=list(ids.values())).values_list("patient", *IdentityRow.__slots__)
-    stored = {pk: IdentityRow(*fields) for pk, *fields in rows}
+    found = identify(site, numbers) if site.pk else Identified({}, set())
+    here = Identity.objects.filter(patient__among=list(found.patients.values()), patient__site=site.pk)
+    stored = {pk: IdentityRow(*fields) for pk, *fields in here.values_list("patient", *IdentityRow.__slots__)}
+    # A merged record leads to the one that it joined, which may since have left the site.
+    ids = {identifier: pk for identifier, pk in found.patients.items() if pk in stored}
+    gone = [contents.first_rows[numbers[each]] for each in found.transferred | (found.patients.keys() - ids.keys())]
+    findings.faults.add(gone, "", "The patient with this identifier was transferred to another site.")
     identities: dict[int, IdentityRow] = {}
     new = people.new[site.code] = {}
     for identifier, number in numbers.items():

@@ -39,15 +39,13 @@ def compare_responses(
         some = known[start : start + PATIENTS_PER_READ]
         stored = reading.read_responses([instrument.key], some, as_of=as_of)[instrument.key]
         at = np.flatnonzero((ids >= some[0]) & (ids <= some[-1]))
-        _compare(compared, at, visit_keys(ids[at], responses.days[at]), stored, keeps_repeats, findings)
+        _compare(compared, at, visit_keys(ids[at], responses.days[at]), stored, findings)
     findings.rows.mark(responses.rows[compared.is_known], Outcome.KNOWN)
     findings.rows.mark(responses.rows[~compared.is_known], Outcome.ADDED)
     return compared
 
 
-def _compare(
-    compared: Compared, at: Ids, visits: Ids, stored: reading.Responses, keeps_repeats: bool, findings: Findings
-) -> None:
+def _compare(compared: Compared, at: Ids, visits: Ids, stored: reading.Responses, findings: Findings) -> None:
     instrument, responses = compared.instrument, compared.responses
     stored_visits = visit_keys(stored.patient, stored.day)
     first, after = stored_visits.searchsorted(visits), stored_visits.searchsorted(visits, side="right")
@@ -58,7 +56,9 @@ def _compare(
         is_same = ~differ(_overlaid(instrument, responses.take(own), stored.answers[theirs]), stored.answers[theirs])
         schedules_differ = responses.scheduled[own] + stored.scheduled[theirs] == 1
         compared.is_known[own] |= is_same.all(axis=1) & ~schedules_differ
-    is_revision = (after > first) & ~compared.is_known[at] & (not keeps_repeats)
+    # Where the file itself has two forms for a visit, neither is a correction of a stored one.
+    _, groups, sizes = np.unique(visits, return_inverse=True, return_counts=True)
+    is_revision = (after > first) & ~compared.is_known[at] & (sizes[groups] == 1)
     own, held = at[is_revision], stored[after[is_revision] - 1]
     responses.answers[own] = _overlaid(instrument, responses.take(own), held.answers)
     responses.scheduled[own] = np.where(np.isnan(responses.scheduled[own]), held.scheduled, responses.scheduled[own])

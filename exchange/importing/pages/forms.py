@@ -45,7 +45,9 @@ class UploadForm(forms.Form):
         label=_("File"),
         help_text=_("CSV, TSV, Excel, SPSS, Stata, SAS or FHIR, just as the other system saved it."),
     )
-    site = forms.ModelChoiceField(Site.objects.none(), label=_("Site"), required=False, empty_label=_("As the file says"))
+    site = forms.ModelChoiceField(
+        Site.objects.none(), label=_("Site"), required=False, empty_label=_("As the file says")
+    )
     mapping = forms.ModelChoiceField(
         SavedMapping.objects.none(),
         label=_("Saved mapping"),

@@ -17,6 +17,8 @@ from exchange.importing.pages.forms import ReviewForm, UploadForm
 from exchange.importing.report import Report
 from exchange.importing.tidying import abandon, settle_if_job_ended
 from exchange.models.imports import Import, SavedMapping
+from jobs.models import Heartbeat
+from jobs.queue import BULK
 from registry.access import requires, user_of
 from registry.models import Site
 from registry.permissions import Permission
@@ -39,7 +41,9 @@ def index(request: HttpRequest) -> HttpResponse:
         order = uploads.Order(file.name, form.chosen_mapping(), saved is None, saved.name if saved else "")
         return redirect(uploads.receive(file, order, by=user, route=Import.Route.PAGE)[0])
     history = Import.objects.visible_to(user).exclude(state=Import.State.DISCARDED)
-    history = history.exclude(Q(route=Import.Route.API, summary=None)).select_related("author").prefetch_related("sites")
+    history = (
+        history.exclude(Q(route=Import.Route.API, summary=None)).select_related("author").prefetch_related("sites")
+    )
     page = Paginator(history, 20).get_page(request.GET.get("page"))
     context = {
         "form": form,
@@ -125,7 +129,7 @@ def progress(request: HttpRequest, pk: int) -> HttpResponse:
     record = _import_or_404(request, pk)
     if not record.is_busy or (record.job and record.job.is_finished):
         return HttpResponseClientRefresh()
-    return render(request, "exchange/imports/progress.html", {"record": record})
+    return render(request, "exchange/imports/progress.html", {"record": record, "has_worker": Heartbeat.is_alive(BULK)})
 
 
 @requires(Permission.ENTER_DATA)
