@@ -58,6 +58,9 @@ class Latest:
     def is_positive(self) -> bool:
         return self.scale.positive_from is not None and self.now.value >= self.scale.positive_from
 
+    def is_part_of(self, whole: "Latest") -> bool:
+        return self.now.day == whole.now.day and set(self.scale.items) < set(whole.scale.items)
+
     @cached_property
     def remarks(self) -> str:
         """The band or, on a scale that has none, the place in the registry."""
@@ -66,7 +69,7 @@ class Latest:
             remarks.append(band.label)
         elif self.scale.method == "sum" and math.isfinite(place := norms.percentile(self.scale.key, self.now.value)):
             remarks.append(
-                _("percentile {place:.0f} in the registry, {version}").format(place=place, version=norms.label)
+                _("registry percentile {place:.0f} ({version})").format(place=place, version=norms.label)
             )
         if self.now.partial:
             remarks.append(_("prorated") if self.scale.method == "sum" else _("one trial"))
@@ -131,6 +134,12 @@ class Summary:
     @cached_property
     def mood(self) -> list[Latest]:
         return self._latest("mood")
+
+    @property
+    def tiles(self) -> list[tuple[Latest, list[Latest]]]:
+        """Each mood score, with any shorter scale of the same form tucked under it."""
+        parts = [(whole, [part for part in self.mood if part.is_part_of(whole)]) for whole in self.mood]
+        return [(whole, own) for whole, own in parts if not any(map(whole.is_part_of, self.mood))]
 
     @cached_property
     def ms(self) -> list[Latest]:

@@ -122,5 +122,5 @@ def _add_course(panel: Panel, course: Rows) -> None:
 
 def _plot(panel: Panel, axis: TimeAxis, title: str, scale: Scale, *, height: int) -> Plot:
     edges = [*(band.lowest for band in scale.bands), scale.maximum]
-    ticks = {"values": edges, "grid": False, "labelOverlap": False} if scale.bands else {"tickCount": 3}
+    ticks = {"values": edges, "grid": False, "tickCount": len(edges)} if scale.bands else {"tickCount": 3}
     return panel.plot(axis, title, height=height, scale={"domain": [0, scale.maximum], "nice": False}, ticks=ticks)
