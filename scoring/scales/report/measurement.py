@@ -97,12 +97,12 @@ def precision(instrument: str, study: Result) -> Iterator[Block]:
             "SD",
             "H",
             _("Alpha"),
-            _("Lambda-2"),
+            "λ₂",
             "GLB",
             "MS",
             *([_("MS in the paper")] * paper),
             _("Error"),
-            _("Fit for"),
+            _("Reliable for"),
         ],
         [
             [
@@ -120,7 +120,7 @@ def precision(instrument: str, study: Result) -> Iterator[Block]:
         ],
         _(
             "GLB is the greatest lower bound, which runs high in small samples. MS is the Molenaar-Sijtsma estimate. "
-            "The error is the standard error of measurement, in points, from lambda-2."
+            "The error is the standard error of measurement, in points, from λ₂."
         ),
     )
     for key, score in study["scores"].items():

@@ -19,7 +19,7 @@ def scree(factors: Result) -> Plot:
         for number, value in enumerate(values, start=1)
     ]
     columns = {"number": _("Component"), "series": _("Source"), "value": _("Eigenvalue")}
-    kind = _channel("series", "nominal", None, sort=list(series))
+    kind = _channel("series", "nominal", columns["series"], sort=list(series))
     encoding = {
         "x": _channel("number", "ordinal", columns["number"], axis={"labelAngle": 0}),
         "y": _channel("value", "quantitative", columns["value"]),
@@ -44,6 +44,7 @@ def pattern(instrument: str, found: Result, names: list[str]) -> Plot:
     shade = {"domain": [-1, 0, 1], "range": [COLOURS[1], "#ffffff", "#3fa9b5"], "clamp": True, "interpolate": "rgb"}
     spec = _grid(
         _channel("factor", "nominal", None, axis={"labelAngle": 0, "orient": "top"}),
+        items=len(found["loadings"]),
         fill=_channel("value", "quantitative", None, scale=shade, legend=None),
         text={"mark": "text", "encoding": {"text": {"field": "value", "format": ".2f"}}},
     )
@@ -79,6 +80,7 @@ def selection(instrument: str, selections: list[Result]) -> Plot:
     ink = {"condition": {"test": "datum.scale === '–'", "value": INK}, "value": "#ffffff"}
     spec = _grid(
         _channel("bound", "ordinal", columns["bound"], axis={"labelAngle": 0, "labelOverlap": True}),
+        items=len(history),
         fill=_channel("scale", "nominal", None, scale=shades, legend=None),
         text={"mark": "text", "encoding": {"text": {"field": "scale"}, "color": ink}},
     )
@@ -176,23 +178,26 @@ def errors(instrument: str, scores: dict[str, Result]) -> Plot:
             )
         },
     }
-    lines = [
-        {"mark": "line", "encoding": {"y": _channel("local", "quantitative", error, axis={"orient": "left"})}},
-        {
-            "mark": {"type": "line", "color": COLOURS[1], "strokeDash": [4, 3]},
-            "encoding": {"y": _channel("chart", "quantitative", error)},
+    which = _channel("key", "nominal", None, sort=["local", "chart"], legend=None)
+    lines = {
+        "transform": [{"fold": ["local", "chart"]}],
+        "mark": "line",
+        "encoding": {
+            "y": _channel("value", "quantitative", error, axis={"orient": "left"}),
+            "color": which,
+            "strokeDash": which,
         },
-    ]
+    }
     view = {
         "encoding": {
             "x": _channel(
                 "score", "quantitative", columns["score"], scale={"nice": False, "padding": 6}, axis={"grid": False}
             )
         },
-        "layer": [bars, {"layer": lines}],
+        "layer": [bars, lines],
         "resolve": {"scale": {"y": "independent"}},
     }
-    spec = _panels(view) | {"resolve": {"scale": {"x": "independent"}}}
+    spec = _panels(view) | {"resolve": {"scale": {"x": "independent", "y": "independent"}}}
     description = _(
         "Bars are patients. The solid line is the smoothed error, which runs low on short scales and at their ends. "
         "Charts use the dashed line, which never falls below the overall error."
@@ -204,12 +209,12 @@ def _channel(field: str, kind: str, title: str | None, **more: Any) -> dict[str,
     return {"field": field, "type": kind, "title": title, **more}
 
 
-def _grid(across: dict[str, Any], *, fill: dict[str, Any], text: dict[str, Any]) -> dict[str, Any]:
+def _grid(across: dict[str, Any], *, items: int, fill: dict[str, Any], text: dict[str, Any]) -> dict[str, Any]:
     """A row of labelled cells for each item."""
     down = _channel("item", "nominal", None, sort=None, axis={"ticks": False, "domain": False, "labelPadding": 8})
     cells = {"mark": {"type": "rect", "stroke": "#ffffff", "strokeWidth": 2}, "encoding": {"color": fill}}
     return {
-        "height": {"step": 24},
+        "height": 24 * items,
         "encoding": {"x": across, "y": down},
         "layer": [cells, text],
         "resolve": {"scale": {"color": "independent"}},

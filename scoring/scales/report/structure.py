@@ -59,6 +59,7 @@ def models(instrument: str, structure: Result) -> Iterator[Block]:
     )
     if with_paper:
         note += " " + _("The best model is the admissible one with the lowest BIC, among those with all the items.")
+        note += " " + _("An inadmissible one has a negative variance, or factors that correlate impossibly highly.")
     yield _table(
         f"{instrument}-cfa",
         _("Confirmatory factor analysis"),
@@ -167,7 +168,7 @@ def _scales_table(slug: str, title: str, instrument: str, scales: list[tuple[str
         _("Highest Crit"),
         _("Pairs out of order"),
         "HT",
-        _("Lambda-2"),
+        "λ₂",
     ]
     rows = [
         [

@@ -24,9 +24,10 @@ WEAK_H, SERIOUS_CRIT = 0.3, 80
 
 
 def use_of(reliability: float) -> str:
-    if reliability >= FOR_INDIVIDUALS:
+    # Judged as it is printed, so that a 0.80 on the page never falls short of 0.80.
+    if round(reliability, 2) >= FOR_INDIVIDUALS:
         return _("Individual decisions")
-    return _("Groups only") if reliability >= FOR_GROUPS else _("Too unreliable for either")
+    return _("Groups only") if round(reliability, 2) >= FOR_GROUPS else _("Neither")
 
 
 def probably_reversed(study: Result) -> list[str]:
@@ -55,33 +56,42 @@ def verdict(instrument: str, study: Result) -> Iterator[Block]:
         facts = []
     else:
         facts = [(_("Scales"), _scales(instrument, structure)), (_("Weak items"), _weak_items(instrument, study))]
-        yield Notice(f"{headline(instrument, study)} {_sample(structure)}")
+        count = len(structure["supported"]["scales"])
+        text = ngettext(
+            "The data support {count} scale in the {label}.", "The data support {count} scales in the {label}.", count
+        )
+        yield Notice(f"{text.format(count=count, label=label)} {_sample(structure)}")
     if reversed_items := probably_reversed(study):
         text = _(
             "Probably reversed: {instrument} {items}. Each correlates negatively with the rest. Check whether a file "
             "held the positions of ticked boxes in place of scores: if so, patients’ totals are wrong too."
         )
         yield Notice(text.format(instrument=label, items=item_list(instrument, reversed_items)), "warning")
-    uses: dict[str, list[str]] = {use_of(level): [] for level in (FOR_INDIVIDUALS, FOR_GROUPS, 0)}
-    for key, score in analysed_scores(study).items():
-        reliability = score["reliability"]["lambda2"]
-        # Rounded down, so that 0.797 is not shown as 0.80 beside "groups only".
-        uses[use_of(reliability)].append(f"{score_label(instrument, key)}: {int(reliability * 100) / 100:.2f}")
-    facts += [(use, "; ".join(scores)) for use, scores in uses.items() if scores]
+    for use, heading in (
+        (FOR_INDIVIDUALS, _("Reliable enough for one patient")),
+        (FOR_GROUPS, _("Only for comparing groups")),
+        (0, _("Too unreliable even for groups")),
+    ):
+        if scores := [
+            f"{score_label(instrument, key)}: {score['reliability']['lambda2']:.2f}"
+            for key, score in analysed_scores(study).items()
+            if use_of(score["reliability"]["lambda2"]) == use_of(use)
+        ]:
+            facts.append((heading, "; ".join(scores) + "."))
     if facts:
         yield Facts(facts)
 
 
 def key_to_verdicts() -> Text:
     text = _(
-        "The last lines under each questionnaire say what each score is reliable enough for, with its reliability "
-        "(lambda-2). Decisions about one patient need {individuals}, and comparing groups {groups}."
+        "H says how well a scale orders patients, from 0 to 1. The figure after a score is its reliability (λ₂): "
+        "decisions about one patient need {individuals}, and comparing groups {groups}."
     )
     return Text(text.format(individuals=f"{FOR_INDIVIDUALS:.2f}", groups=f"{FOR_GROUPS:.2f}"))
 
 
 def _sample(structure: Result) -> str:
-    text = _("It rests on {n:,} patients, with {imputed:,} answers imputed.")
+    text = _("This rests on {n:,} patients, with {imputed:,} answers imputed.")
     text = text.format(n=structure["n"], imputed=structure["n_imputed"])
     if structure["is_short_form"]:
         text += " " + _("Too few have answered all 14 items, so this is of the 10-item form.")
@@ -101,7 +111,7 @@ def _scales(instrument: str, structure: Result) -> str:
     ] or [_("No three items form even a weak scale.")]
     best = _best_model(structure)
     if best and instrument == "hads":
-        text = _("Of the published models, {model} fits best (CFI {cfi:.3f}, RMSEA {rmsea:.3f}): {factors}.")
+        text = _("The model that fits best is “{model}” (CFI {cfi:.3f}, RMSEA {rmsea:.3f}), whose factors are {factors}.")
         factors = ", ".join(scale["name"] for scale in best["scales"])
         sentences.append(text.format(model=best["name"], factors=factors, **best["cfa"]))
     return " ".join(sentences)
