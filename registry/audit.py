@@ -26,4 +26,6 @@ def record(
 
 def events_of(patient: Patient) -> QuerySet[AuditEvent]:
     """A patient's events, with the imports and merges that wrote to many patients at once."""
-    return AuditEvent.objects.filter(Q(patient=patient) | Q(change__in=changes_touching(patient)))
+    sites = {patient.site_id, *patient.events.values_list("site", flat=True)}
+    shared = Q(patient=None, change__in=changes_touching(patient), site__in=sites)
+    return AuditEvent.objects.filter(Q(patient=patient) | shared)

@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from registry.accounts.staff import RegistryRole
 from registry.models import Site
+from registry.models.sites import default_time_zone
 from registry.permissions import Role
 
 EMAIL_LABEL = _("E-mail address")
@@ -151,7 +152,10 @@ def time_zones() -> list[tuple[str, str]]:
 
 class SiteForm(forms.ModelForm):
     time_zone = forms.ChoiceField(
-        label=_("Time zone"), choices=time_zones, help_text=_("It decides what “today” is for visits and due dates.")
+        label=_("Time zone"),
+        choices=time_zones,
+        initial=default_time_zone,
+        help_text=_("It decides what “today” is for visits and due dates."),
     )
 
     class Meta:

@@ -104,7 +104,7 @@ def entries(events: QuerySet[AuditEvent], reader: User) -> list[Entry]:
             site=site or "",
             patient=patient,
             identifier=identifiers.get(patient, ""),
-            detail="; ".join(_phrase(key, value, names) for key, value in detail.items()),
+            detail="; ".join(_phrase(key, value, names) for key, value in detail.items() if value not in ("", None)),
         )
         for pk, at, user, action, site, patient, detail in rows
     ]

@@ -99,7 +99,7 @@ def erase_again(listed: set[tuple[int, datetime]]) -> list[Patient]:
     Registry.lock()
     candidates = Patient.objects.published().filter(pk__among={pk for pk, _at in listed}).select_related("enrolment")
     found = [record for record in candidates if (record.pk, record.enrolment.at) in listed]
-    restored = sorted(set(found) - set(erased_records()), key=lambda record: record.pk)
+    restored = [record for record in found if not record.identity.erased]
     for record in restored:
         _erase([record], by=None)
     return restored

@@ -27,7 +27,7 @@ def use_of(reliability: float) -> str:
     # Judged as it is printed, so that a 0.80 on the page never falls short of 0.80.
     if round(reliability, 2) >= FOR_INDIVIDUALS:
         return _("Individual decisions")
-    return _("Groups only") if round(reliability, 2) >= FOR_GROUPS else _("Neither")
+    return _("Groups only") if round(reliability, 2) >= FOR_GROUPS else _("Not even groups")
 
 
 def probably_reversed(study: Result) -> list[str]:
@@ -111,7 +111,9 @@ def _scales(instrument: str, structure: Result) -> str:
     ] or [_("No three items form even a weak scale.")]
     best = _best_model(structure)
     if best and instrument == "hads":
-        text = _("The model that fits best is “{model}” (CFI {cfi:.3f}, RMSEA {rmsea:.3f}), whose factors are {factors}.")
+        text = _(
+            "The model that fits best is “{model}” (CFI {cfi:.3f}, RMSEA {rmsea:.3f}), whose factors are {factors}."
+        )
         factors = ", ".join(scale["name"] for scale in best["scales"])
         sentences.append(text.format(model=best["name"], factors=factors, **best["cfa"]))
     return " ".join(sentences)

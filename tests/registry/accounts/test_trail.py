@@ -6,8 +6,10 @@ from django.urls import reverse
 
 from registry import audit
 from registry.accounts.views import trail
-from registry.models import Action, AuditEvent
+from registry.instruments import INSTRUMENTS
+from registry.models import Action, AuditEvent, Source
 from registry.permissions import Role
+from registry.writing import ResponseBatch, change
 from tests.factories import make_patient, make_site, make_user
 
 pytestmark = pytest.mark.django_db
@@ -48,6 +50,25 @@ def test_an_administrator_sees_every_event_and_no_identifier(client, reads):
     assert found(client, patient=reads[0].patient_id) == [reads[0].pk]
     assert found(client, identifier="MRN-77") == []
     assert "MRN" not in client.get(reverse("accounts:audit")).text + str(downloaded(client))
+
+
+def test_a_patient_has_the_import_that_wrote_to_many_and_not_the_others_alerts(client):
+    ours, neighbour, theirs = (make_patient(site) for site in [make_site()] * 2 + [make_site()])
+    batch = ResponseBatch(
+        INSTRUMENTS["phq9"],
+        patient=[ours.pk, neighbour.pk, theirs.pk],
+        taken_on=ours.site.today(),
+        answers=INSTRUMENTS["phq9"].row({"phq9": 1}).repeat(3, axis=0),
+    )
+    with change(by=None, source=Source.IMPORT) as draft:
+        draft.add_responses(batch)
+    client.force_login(make_user(is_administrator=True))
+    entries = client.get(reverse("accounts:audit"), {"patient": ours.pk}).context["entries"]
+    assert [(entry.action, entry.patient) for entry in entries] == [
+        (Action.ALERT_OPENED, ours.pk),
+        (Action.DATA_WRITTEN, None),
+        (Action.DATA_WRITTEN, ours.pk),
+    ]
 
 
 def test_pages_and_the_download_hold_each_event_once(client, reads, monkeypatch):
