@@ -6,7 +6,6 @@ R's bootstrap is the median of a few replicates, multiplied up; moodbase runs th
 
 import argparse
 import json
-import multiprocessing
 import shutil
 import subprocess
 import tempfile
@@ -25,6 +24,7 @@ from threadpoolctl import threadpool_limits
 from predictions.prognosis.analysis import Analysis
 from predictions.prognosis.arrays import expit
 from predictions.prognosis.study import Plan
+from tests.processes import Home, stop, wait_until
 
 Columns = dict[str, np.ndarray]
 
@@ -35,6 +35,8 @@ PLANS = {
 }
 WITH_CURVES = replace(PLANS["arms"], nonlinear=["phq9_remission", "gad7", "phq9_baseline"])
 PROTOCOL_ROWS = 1_250
+START_REFIT = "from refits.runs import start_run; result = start_run('relapse', '', dict(replicates={count})).job_id"
+REFIT_SECONDS = "j = Job.objects.get(pk={job}, state='done'); result = (j.finished_at - j.created_at).total_seconds()"
 
 
 def simulate(rows: int, *, gaps: bool = False) -> Columns:
@@ -58,12 +60,12 @@ def simulate(rows: int, *, gaps: bool = False) -> Columns:
     }
 
 
-def seconds(action: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = time.process_time) -> float:
+def seconds(action: Callable[[], Any], repeats: int = 1) -> float:
     taken = []
     for _ in range(repeats):
-        started = clock()
+        started = time.process_time()
         action()
-        taken.append(clock() - started)
+        taken.append(time.process_time() - started)
     return float(np.median(taken))
 
 
@@ -110,20 +112,24 @@ def time_bootstrap(replicates: int, with_r: bool) -> list[list[Any]]:
     return [plain, ["The same with fractional polynomials and cross-validation", seconds(whole_protocol)]]
 
 
-def resample(replicates: range) -> np.ndarray:
-    with threadpool_limits(1):
-        return Analysis.of(simulate(PROTOCOL_ROWS, gaps=True), WITH_CURVES).resample(replicates)
+def time_workers(replicates: int) -> str:
+    """The demo's whole refit on Celery, by the clock, from its queueing to its version. It needs two idle cores."""
+    with tempfile.TemporaryDirectory() as folder, Home(Path(folder)) as home:
+        home.run("demo", "--no-serve")
 
+        def refit(count: int) -> float:
+            job = home.python(START_REFIT.format(count=count))
+            wait_until(lambda: home.count(f"jobs_job WHERE id = {job} AND finished_at IS NOT NULL"), 900)
+            return home.python(REFIT_SECONDS.format(job=job))
 
-def time_processes(replicates: int) -> str:
-    """By the clock, in chunks as a refit makes them. It needs two idle cores."""
-    chunks = [range(replicates)[start : start + 25] for start in range(0, replicates, 25)]
-    taken = []
-    for processes in (1, 2):
-        with multiprocessing.Pool(processes) as pool:
-            pool.map(resample, [range(1)] * processes, 1)
-            taken.append(seconds(partial(pool.map, resample, chunks, 1), clock=time.perf_counter))
-    return f"By the clock: one process {taken[0]:.1f} s, two {taken[1]:.1f} s, {taken[0] / taken[1]:.2f} times as fast."
+        taken = []
+        for workers in (1, 2):
+            worker = home.start("worker", "--queue", "bulk", "--concurrency", workers)
+            # A short refit first, so that every process has loaded the engine.
+            refit(80)
+            taken.append(refit(replicates))
+            stop(worker)
+    return f"A refit by the clock: one worker {taken[0]:.1f} s, two {taken[1]:.1f} s ({taken[0] / taken[1]:.2f} times)."
 
 
 def main() -> None:
@@ -137,7 +143,7 @@ def main() -> None:
         table += time_bootstrap(options.replicates, with_r)
     headers = ["", "CPU s", "R, CPU s", "R's fastest", "times faster", "largest difference"][: max(map(len, table))]
     print(tabulate(table, headers, floatfmt=("", ".4f", ".2f", "", ".0f", ".0e")))
-    print(time_processes(options.replicates))
+    print(time_workers(options.replicates))
 
 
 if __name__ == "__main__":

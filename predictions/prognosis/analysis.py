@@ -4,7 +4,8 @@ analysis = Analysis.of(columns, Plan(outcome="relapse", site="site", predictors=
 result = analysis.result(analysis.resample(range(500)))
 """
 
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -96,7 +97,7 @@ class Analysis:
             final = bootstrap.shrink(model, outcome, correction.shrinkage).tolist()
             result["bootstrap"] = asdict(correction)
             result["final_model"] = {"coefficients": dict(zip(model.design.names, final, strict=True))}
-        return {**result, "warnings": _warnings(result, model)}
+        return {**result, "warnings": [*_spelling_warnings(study), *_warnings(result, model)]}
 
     def equation(self, shrinkage: float) -> Equation:
         """The shrunken model, ready for new patients. Its predictors must be numeric."""
@@ -159,6 +160,16 @@ def _describe_imputation(study: Study) -> dict[str, Any] | None:
         "missing": {name: count for name, count in missing.items() if count},
         "borrowed": {name: sorted(study.sites[site] for site in at) for name, at in borrowing_sites(study).items()},
     }
+
+
+def _spelling_warnings(study: Study) -> Iterator[str]:
+    texts: dict[str, Sequence[str]] = {name: variable.levels for name, variable in study.variables.items()}
+    for name, values in {study.plan.site: study.sites, **texts}.items():
+        spellings: dict[str, str] = {}
+        for value in sorted(values):
+            first = spellings.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), value)
+            if first != value:
+                yield f"Column {name} holds both “{first}” and “{value}”, which were taken as different values."
 
 
 def _warnings(result: dict[str, Any], model: Model) -> list[str]:

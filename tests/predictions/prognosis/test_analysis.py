@@ -117,6 +117,15 @@ def test_replicates_that_cannot_be_fitted_are_counted_and_warned_of():
         analysis.result(np.full((2, 4), np.nan))
 
 
+def test_values_that_differ_only_in_spelling_are_pointed_out():
+    columns = simulate()
+    columns["site"][:60:6] = "S0"
+    columns["grade"][:100] = np.char.title(columns["grade"][:100])
+    warnings = analyse(columns, ["grade"]).result()["warnings"]
+    assert "site holds both “S0” and “s0”" in warnings[0]
+    assert "grade holds both “Low” and “low”" in warnings[1]
+
+
 def test_the_stored_equation_gives_the_final_models_risks(curved):
     columns, analysis = curved
     equation = Equation.from_json(analysis.equation(0.8).to_json())
