@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 Criterion = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-STARTS = 30
+STARTS = 50
 MAX_STEPS = 3000
 GEOMIN_EPSILON = 0.001
 

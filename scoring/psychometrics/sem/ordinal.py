@@ -191,7 +191,10 @@ def ordinal_moments(names: list[str], items: np.ndarray, covariates: np.ndarray)
     for one, other in combinations(range(len(items)), 2):
         correlation, score, products = _polychoric(probits[one], probits[other], patterns)
         if not score @ score > 1e-30:
-            raise PsychometricsError(f"The correlation of {names[one]} and {names[other]} cannot be estimated.")
+            raise PsychometricsError(
+                f"WLSMV cannot estimate the correlation of {names[one]} and {names[other]}: "
+                "too many combinations of their answers never occur. Leave one of them out."
+            )
         correlations.append(correlation)
         carried = products[0] @ influences[one] + products[1] @ influences[other]
         pair_influences.append((score - carried) / (score @ score))

@@ -32,6 +32,8 @@ class Sample:
     @classmethod
     def of(cls, table: Table, names: Sequence[str], *, fiml: bool = False, among: np.ndarray | None = None) -> "Sample":
         """The rows that have every named column or, for FIML, any; `among` is a mask that narrows them."""
+        if not names:
+            raise PsychometricsError("No columns are named.")
         if absent := [name for name in names if name not in table]:
             raise PsychometricsError(f"The data has no column named {', '.join(absent)}.")
         if len(set(names)) < len(names):
