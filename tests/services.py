@@ -18,6 +18,14 @@ from tests.processes import free_port, wait_until
 from tests.support import require
 
 
+def find_initdb():
+    return shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+
+
+def installed():
+    return bool(find_initdb() and shutil.which("redis-server"))
+
+
 class Service:
     def __enter__(self):
         self.start()
@@ -29,7 +37,7 @@ class Service:
 
 class PostgreSQL(Service):
     def __init__(self, under=None):
-        initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        initdb = find_initdb()
         require(initdb, "PostgreSQL's server")
         self.programs = Path(initdb).resolve().parent
         self.folder = Path(tempfile.mkdtemp(prefix="moodbase-postgresql-", dir=under))
