@@ -1,4 +1,4 @@
-"""Fills a home with a simulated registry of an exact size and an awkward shape. It runs inside that home."""
+"""Fills a home with a simulated registry of a given size and an awkward shape. It runs inside that home."""
 
 from datetime import timedelta
 from typing import Any
@@ -58,7 +58,7 @@ def build(responses: int, seed: int) -> dict[str, Any]:
         "sessions": sessions,
         "tokens": {
             "project": issue_token(owner=users["researcher"], name="bench", project=project)[1],
-            "site": issue_token(owner=users["clinician"], name="bench", sites=sites[:1])[1],
+            "site": issue_token(owner=users["site-manager"], name="bench", sites=sites[:1])[1],
             "refits": issue_token(owner=users["administrator"], name="bench")[1],
         },
         "site": sites[0].pk,
@@ -71,12 +71,10 @@ def build(responses: int, seed: int) -> dict[str, Any]:
 
 
 def _thin(simulation: Simulation, responses: int, random: np.random.Generator) -> None:
-    """Keep every PHQ-9, and of the other forms first visits before later ones, so that most visits have gaps."""
+    """Keep every PHQ-9, and as many patients' first other forms as fit, so that most visits have gaps."""
     others = {key: table for key, table in simulation.responses.items() if key != "phq9"}
-    ranks = {
-        key: (np.diff(table["patient"], prepend=-1) == 0) + random.random(len(table["patient"]))
-        for key, table in others.items()
-    }
+    luck = random.random(len(simulation.patients["site"]))
+    ranks = {key: (np.diff(each["patient"], prepend=-1) == 0) + luck[each["patient"]] for key, each in others.items()}
     wanted = responses - len(simulation.responses["phq9"]["patient"])
     limit = np.sort(np.concatenate(list(ranks.values())))[wanted]
     for key, table in others.items():
