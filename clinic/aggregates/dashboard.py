@@ -152,7 +152,7 @@ class Dashboard:
     def alerts(self) -> AlertTimes:
         """An alert that is still open past its deadline counts as late, or ignoring one would improve the figure."""
         now, deadline = timezone.now(), timedelta(hours=self.site.alert_deadline_hours)
-        ours = Alert.objects.filter(patient__site=self.site)
+        ours = Alert.objects.at([self.site.pk])
         latest = ours.filter(opened_at__gt=now - RECENT).order_by("-pk")[:LATEST_ALERTS]
         times = list(latest.values_list("opened_at", "acknowledged_at"))
         waits = [acknowledged - opened for opened, acknowledged in times if acknowledged]

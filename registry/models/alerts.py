@@ -1,7 +1,8 @@
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -18,7 +19,11 @@ class AlertQuerySet(models.QuerySet["Alert"]):
 
     def visible_to(self, user: User) -> "AlertQuerySet":
         # By site alone, so that an alert stays in view even if its patient's enrolment was undone.
-        return self.filter(patient__site__in=user.memberships.granting(Permission.HANDLE_ALERTS).values("site"))
+        return self.at(user.memberships.granting(Permission.HANDLE_ALERTS).values("site"))
+
+    def at(self, sites: Any) -> "AlertQuerySet":
+        # Given a join, SQLite starts from the sites' many patients and not from the few alerts.
+        return self.filter(Exists(Patient.objects.filter(pk=OuterRef("patient"), site__in=sites)))
 
 
 class Alert(models.Model):
