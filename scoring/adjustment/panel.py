@@ -99,7 +99,7 @@ class Panel:
         if self.positive["short"] and self.positive["rounded"]:
             sentence = _(
                 "The %(short)s and the adjusted score are both positive. "
-                "Symptoms of %(condition)s alone are unlikely to explain these answers."
+                "Together they point to more than the symptoms of %(condition)s."
             )
         elif self.positive["total"]:
             sentence = _(

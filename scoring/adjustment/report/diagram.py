@@ -7,7 +7,7 @@ from scoring.adjustment.declaration import FACTOR, Declaration
 from scoring.adjustment.report.common import Part, label, standardised
 
 WIDTH, ROW, TOP = 960, 54, 34
-FACTOR_RIGHT, ITEM_LEFT, ITEM_RIGHT, COVARIATE_LEFT, COVARIATE_RIGHT = 130, 270, 500, 760, 950
+FACTOR_RIGHT, ITEM_LEFT, ITEM_RIGHT, COVARIATE_LEFT, COVARIATE_RIGHT = 130, 255, 500, 760, 950
 
 
 class Box(NamedTuple):
@@ -59,7 +59,7 @@ def path_diagram(declaration: Declaration, estimates: Part) -> Diagram:
     for name, path in declaration.paths.items():
         for covariate, parameter in zip(path.covariates, path.parameters, strict=True) if path.kept else ():
             ends = (COVARIATE_LEFT, covariates[covariate]), (ITEM_RIGHT, items[path.item])
-            arrows.append(straight("overlap", *ends, 0.42, f"{name} {number(parameter)}"))
+            arrows.append(straight("overlap", *ends, 0.56, f"{name} {number(parameter)}"))
     for pair in declaration.residual_pairs:
         top, bottom = sorted(items[item] for item in pair)
         top, bottom = top + 9, bottom - 9

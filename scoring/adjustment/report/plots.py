@@ -19,10 +19,10 @@ def _axes(columns: dict[str, str]) -> Spec:
 
 
 def series_lines(columns: dict[str, str], names: list[str]) -> Spec:
-    series = _series(names)
+    series = _series(names) | {"legend": {"symbolType": "stroke", "symbolSize": 400}}
     return {
         "mark": {"type": "line", "point": True},
-        "encoding": _axes(columns) | {"color": series, "shape": series, "strokeDash": series | {"legend": None}},
+        "encoding": _axes(columns) | {"color": series, "strokeDash": series},
     }
 
 
@@ -41,6 +41,10 @@ def roc_curve(columns: dict[str, str]) -> Spec:
     layers = [
         {"data": chance, "mark": {"type": "line", "strokeDash": [4, 4], "color": "#78868f", "strokeWidth": 1}},
         {"mark": {"type": "line", "point": True}, "encoding": {"order": {"field": "cutoff"}}},
-        {"mark": {"type": "text", "dx": 10, "dy": 10}, "encoding": {"text": {"field": "cutoff"}}},
+        {
+            "transform": [{"filter": {"field": y, "gt": 0}}],
+            "mark": {"type": "text", "dx": 10, "dy": 10},
+            "encoding": {"text": {"field": "cutoff"}},
+        },
     ]
     return {"width": 280, "height": 280, "encoding": axes, "layer": layers}
