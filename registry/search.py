@@ -36,7 +36,7 @@ def fold(text: str) -> str:
 
 
 def _name_words(name: str) -> list[str]:
-    return [word for word in map(fold, [name, *re.split(r"[\s'’-]+", name)]) if word]
+    return [word for word in map(fold, [name, *re.split(r"[\s'’-]+", name)]) if word] if name else []
 
 
 def _terms(identity: Named) -> set[str]:

@@ -1,11 +1,13 @@
 """The three places where the ORM's cost per value is too high for a million rows."""
 
 from collections.abc import Iterable, Sequence
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
 from django.db import connection, models
+
+ROWS_PER_STATEMENT = 50
 
 
 @models.IntegerField.register_lookup
@@ -50,4 +52,10 @@ def insert_columns(model: type[models.Model], count: int, **columns: Any) -> Non
             arrays = ", ".join(f"%s::{field.db_type(connection).split('(')[0]}[]" for field in fields)
             cursor.execute(f"{insert} SELECT * FROM unnest({arrays})", [list(column) for column in values])
         else:
-            cursor.executemany(f"{insert} VALUES ({', '.join(['%s'] * len(fields))})", list(zip(*values, strict=True)))
+            # Many rows to a statement, which is where most of SQLite's cost for a narrow row lies.
+            row, flat = f"({', '.join(['%s'] * len(fields))})", list(chain.from_iterable(zip(*values, strict=True)))
+            step = ROWS_PER_STATEMENT * len(fields)
+            *whole, last = [flat[start : start + step] for start in range(0, len(flat), step)]
+            if whole:
+                cursor.executemany(f"{insert} VALUES {', '.join([row] * ROWS_PER_STATEMENT)}", whole)
+            cursor.execute(f"{insert} VALUES {', '.join([row] * (len(last) // len(fields)))}", last)

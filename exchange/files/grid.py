@@ -1,5 +1,6 @@
 """From the rows of a text file or a sheet to a table: find the header, then gather the columns."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice, repeat, zip_longest
@@ -10,10 +11,13 @@ import numpy as np
 from exchange.files import limits
 from exchange.files.errors import UnreadableFileError
 from exchange.files.numbers import is_number
-from exchange.files.table import Encoder, Table
+from exchange.files.table import Encoder, Table, tidied
 
 HEADER_SEARCH_ROWS = 60
 CELLS_PER_RUN = 20_000
+
+_SUMMARY = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|median|sd):?", re.IGNORECASE)
+_SURVEY_HEADERS = {("StartDate", "Start Date"), ("RecordedDate", "Recorded Date"), ("ResponseId", "Response ID")}
 
 Row = Sequence[str]
 
@@ -24,7 +28,7 @@ def table_from_rows(rows: Iterator[Row], name: str = "") -> Table:
     header_at = _find_header(opening)
     if header_at is None:
         return Table([], np.empty(0, np.int64), name)
-    header = [cell.strip() for cell in opening[header_at]]
+    header = [tidied(cell) for cell in opening[header_at]]
     encoders, count = _encode(chain(opening[header_at + 1 :], rows), len(header))
     columns = [encoder.column(title) for encoder, title in zip(encoders, chain(header, repeat("")), strict=False)]
     lines = np.arange(count) + header_at + 2
@@ -36,11 +40,24 @@ def table_from_rows(rows: Iterator[Row], name: str = "") -> Table:
                 "is left over. A value that holds the separator, such as a decimal comma, needs quotes."
             )
     columns = [column for column in columns if column.name or any(column.values)]
-    table = Table(columns, lines, name)
-    filled = np.zeros(count, bool)
-    for column in columns:
-        filled |= column.filled()
-    return _lift_survey_headers(table if filled.all() else table.take(np.flatnonzero(filled)))
+    return _lift_survey_headers(_only_data(Table(columns, lines, name)))
+
+
+def _only_data(table: Table) -> Table:
+    """Leave out empty rows and rules, the header where files were pasted together, and closing rows of totals."""
+    is_data, is_header = np.zeros(len(table), bool), np.ones(len(table), bool)
+    for column in table.columns:
+        is_data |= np.array([text.strip("-=_*`") != "" for text in column.values], bool)[column.codes]
+        is_header &= np.array([text == column.name for text in column.values], bool)[column.codes]
+    rows = np.flatnonzero(is_data & ~is_header)
+    notes = []
+    for row in rows[:0:-1][:5].tolist():
+        first = next(column for column in table.columns if column[row])
+        if not _SUMMARY.fullmatch(first[row]) or np.count_nonzero(first.codes == first.codes[row]) > 1:
+            break
+        notes.append(f"Line {table.lines[row]}, “{first[row]}”, sums up the rows above it and is not read.")
+        rows = rows[:-1]
+    return replace(table if len(rows) == len(table) else table.take(rows), notes=tuple(notes))
 
 
 def _encode(rows: Iterator[Row], width: int) -> tuple[list[Encoder], int]:
@@ -69,7 +86,7 @@ def _find_header(rows: list[Row]) -> int | None:
     # An index column, as R and pandas write it, has no name.
     needed = max(median_low(counts) - 1, min(2, max(counts)))
     for (at, cells), (_, following) in zip(filled, [*filled[1:], (0, [])], strict=True):
-        is_outdone = len(following) > len(cells) + 1 and _could_be_names(following)
+        is_outdone = len(following) > len(cells) + (not rows[at][0].strip()) and _could_be_names(following)
         if len(cells) >= needed and not is_outdone:
             return at
     return filled[0][0]
@@ -81,7 +98,7 @@ def _could_be_names(cells: list[str]) -> bool:
 
 def _lift_survey_headers(table: Table) -> Table:
     """Qualtrics writes each question under its code, and in text files a row of import ids under that."""
-    if len(table) >= 2 and all(column[1].startswith('{"ImportId"') for column in table.columns):
+    if len(table) >= 2 and any(column[1].startswith('{"ImportId"') for column in table.columns):
         extra_rows = 2
     elif len(table) and any((column.name, column[0]) in _SURVEY_HEADERS for column in table.columns):
         extra_rows = 1
@@ -89,6 +106,3 @@ def _lift_survey_headers(table: Table) -> Table:
         return table
     labelled = replace(table, columns=[replace(column, label=column[0]) for column in table.columns])
     return labelled.take(np.arange(extra_rows, len(table)))
-
-
-_SURVEY_HEADERS = {("StartDate", "Start Date"), ("RecordedDate", "Recorded Date"), ("ResponseId", "Response ID")}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,7 +73,7 @@ class Encoder:
         self._runs.append(codes.astype(np.min_scalar_type(len(self._code_of))))
 
     def column(self, name: str) -> Column:
-        values, merged = distinct([cell_text(cell).strip() for cell in self._code_of])
+        values, merged = distinct([tidied(cell_text(cell)) for cell in self._code_of])
         return Column(name, values, merged.astype(np.min_scalar_type(len(values)))[np.concatenate(self._runs)])
 
 
@@ -81,6 +82,11 @@ def distinct(texts: Sequence[str]) -> tuple[list[str], Indices]:
     code_of: dict[str, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(code_of.__getitem__, texts), np.min_scalar_type(len(texts)), len(texts))
     return list(code_of), codes
+
+
+def tidied(text: str) -> str:
+    """Without outer space, and with accents composed, so that text which looks the same is the same."""
+    return text.strip() if text.isascii() else normalize("NFC", text).strip().strip("\ufeff\u200b").strip()
 
 
 def cell_text(cell: Any) -> str:

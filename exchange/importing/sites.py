@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date
+from unicodedata import normalize
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
@@ -61,4 +62,4 @@ class Sites:
 
 
 def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))
+    return "".join(filter(str.isalnum, normalize("NFKC", name).casefold()))

@@ -22,7 +22,7 @@ def read_data(path: str | Path) -> "Data":
 
 
 class Data:
-    """Columns are found by their exact name or, failing that, in any letter case."""
+    """Columns are found by their exact name or, failing that, in any letter case and with spaces for underscores."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -70,7 +70,7 @@ class Data:
     def _matches(self, name: str) -> list[Column]:
         columns = self._table.columns
         exact = [column for column in columns if column.name == name]
-        return exact or [column for column in columns if column.name.casefold() == name.strip().casefold()]
+        return exact or [column for column in columns if _plain(column.name) == _plain(name)]
 
     def _column(self, name: str) -> Column:
         self.require([name])
@@ -78,6 +78,10 @@ class Data:
         if others:
             raise UnreadableFileError(f"The file has {len(others) + 1} columns named {name}. Rename all but one.")
         return first
+
+
+def _plain(name: str) -> str:
+    return name.strip().casefold().replace(" ", "_")
 
 
 def _is_missing(value: str, column: Column) -> bool:
