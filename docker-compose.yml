@@ -10,6 +10,7 @@ x-moodbase: &moodbase
     MOODBASE_URL: https://${MOODBASE_HOST:-localhost}
     MOODBASE_TIME_ZONE: ${MOODBASE_TIME_ZONE:-UTC}
     MOODBASE_FROM_EMAIL: ${MOODBASE_FROM_EMAIL:-}
+    MOODBASE_IDLE_MINUTES: ${MOODBASE_IDLE_MINUTES:-30}
     EMAIL_URL: ${EMAIL_URL:-}
   volumes:
     - home:/var/lib/moodbase

@@ -26,6 +26,8 @@ Look after it
   verify      check the database, its guards and the caches
   recover     let a locked-out user back in
   erasures    list erased records, or erase them again after a restore
+  rebuild_worklists
+              work out the worklists and dashboards afresh
 
 Run the parts of `serve` separately
   web         the web server
@@ -41,7 +43,7 @@ DATABASE_URL and REDIS_URL switch to PostgreSQL and Redis.
 """
 
 # The other apps' commands, which cannot import the check.
-NEED_A_REGISTRY = {"import", "export", "refit"}
+NEED_A_REGISTRY = {"import", "export", "refit", "recover", "erasures", "rebuild_worklists"}
 
 
 def main() -> None:

@@ -13,8 +13,10 @@ from tests.processes import Home
 
 FOLDER = Path(__file__).parent / "moodbase" / "kept_backups"
 
-ENROL_TWO_FACTOR = """
+PREPARE = """
 from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret
+# The backup must outlive the demo project's usual term.
+Project.objects.update(ends_on="2999-01-01")
 TOTP.activate(User.objects.get(username="researcher"), generate_totp_secret())
 """
 READ_TWO_FACTOR = """
@@ -24,14 +26,14 @@ result = decrypt(Authenticator.objects.get(type="totp").data["secret"])
 
 
 def what_needs_the_keys(home):
-    visits = csv.reader(home.run("export", "visits", "--project", "demo").stdout.splitlines()[1:])
-    return {"pseudonyms": sorted({row[0] for row in visits}), "two_factor_secret": home.python(READ_TWO_FACTOR)}
+    visits = csv.DictReader(home.run("export", "visits", "--project", "demo").stdout.splitlines())
+    return {"pseudonyms": sorted({row["patient"] for row in visits}), "two_factor_secret": home.python(READ_TWO_FACTOR)}
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Home(Path(folder), postgresql="") as home:
         home.run("demo", "--patients", 40, "--no-serve")
-        home.python(ENROL_TWO_FACTOR)
+        home.python(PREPARE)
         FOLDER.mkdir(exist_ok=True)
         (FOLDER / f"{__version__}.json").write_text(json.dumps(what_needs_the_keys(home), indent=1) + "\n")
         (FOLDER / f"{__version__}.zip").unlink(missing_ok=True)

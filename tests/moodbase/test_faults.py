@@ -1,5 +1,6 @@
 """Real processes are killed, cut off and starved. With DATABASE_URL set, on a PostgreSQL and a Redis of their own."""
 
+import csv
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from pathlib import Path
 import pytest
 import requests
 
+from exchange.exporting.people import PATIENTS_PER_GROUP
 from tests.clerk import discrepancies, hire
 from tests.processes import Home, answers, free_port, stop, wait_until
 from tests.services import PostgreSQL, Redis
@@ -24,6 +26,8 @@ pytestmark = pytest.mark.faults
 
 ON_POSTGRESQL = bool(os.environ.get("DATABASE_URL"))
 REPLICATES = 60
+# More than an export scores at a time.
+PATIENTS = PATIENTS_PER_GROUP + 300
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +48,7 @@ def home(disk):
         urls = {"postgresql": database.url, "redis": broker.url} if ON_POSTGRESQL else {}
         home = stack.enter_context(Home(disk, MOODBASE_LEASE_SECONDS="4", **urls))
         home.database_server, home.broker = database, broker
-        home.run("demo", "--patients", 1500, "--no-serve")
+        home.run("demo", "--patients", PATIENTS, "--no-serve")
         home.clerks = hire(home, [f"clerk-{number}" for number in range(7)])
         home.server = home.serve("serve", "--workers", 2)
         yield home
@@ -184,3 +188,22 @@ def test_two_schedulers_run_at_once(home):
     assert all(process.poll() is None for process in second)
     for process in second:
         stop(process, signal.SIGKILL)
+
+
+def test_a_version_is_activated_during_an_export(home):
+    home.python(
+        "from tests.factories import *\n"
+        "last = make_patient(make_site('ZZZ'))\n"
+        "add_detail(last, 'condition', 'ms', '2020-01-01')\n"
+        "add_response(last, 'phq9', '2024-01-01', [1] * 8 + [0])"
+    )
+    export = home.start("export", "visits", "--identified", stdout=subprocess.PIPE, text=True)
+    with export.stdout:
+        rows = csv.DictReader(export.stdout)
+        # The export now waits on a full pipe, with its last patients still to be scored.
+        first = next(rows)
+        assert json.loads(home.run("refit", "adjustment", "--json").stdout)["active"]
+        during = [first, *rows]
+    assert export.wait() == 0
+    assert {row["phq9_adjusted_version"] for row in during} == {"", "1"}
+    assert (during[-1]["site"], during[-1]["phq9_adjusted_version"]) == ("ZZZ", "1")

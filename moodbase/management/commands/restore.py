@@ -18,4 +18,4 @@ class Command(BaseCommand):
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
         manifest = restore_backup(file)
         self.stdout.write(f"Restored the registry into {settings.HOME}, as it stood at {manifest['created_at']}.")
-        self.stdout.write("Apply again any erasure made since then.")
+        self.stdout.write("To repeat later erasures, run `moodbase erasures --apply` on the old home's erasures.csv.")
