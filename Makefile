@@ -28,7 +28,7 @@ kept-backup: .venv/installed
 
 audit: .venv/installed
 	$(BIN)/pip install --quiet pip-audit
-	$(BIN)/pip-audit --disable-pip --no-deps --requirement requirements.txt
+	$(BIN)/pip-audit --strict --disable-pip --no-deps --requirement requirements.txt
 
 lock: .venv/installed
 	$(BIN)/pip install --quiet uv
