@@ -41,7 +41,7 @@ class BearerToken(BaseAuthentication):
         return token.owner, token
 
 
-class BearerTokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+class BearerTokenScheme(OpenApiAuthenticationExtension):
     target_class = BearerToken
     name = "token"
 
@@ -83,7 +83,7 @@ class ApiView(APIView):
     permission_classes: list[Any] = []
     parser_classes: list[Any] = [BoundedJSONParser]
     renderer_classes: list[Any] = [JSONRenderer]
-    content_negotiation_class = AlwaysJSON  # type: ignore[assignment]
+    content_negotiation_class = AlwaysJSON
     metadata_class = None
 
     # The one kind of token that is let in, or None for any.
@@ -138,7 +138,7 @@ class ApiView(APIView):
     def error_response(self, error: ApiError) -> HttpResponseBase:
         return error.response()
 
-    def options(self, request: Request, *args: Any, **kwargs: Any) -> Any:
+    def options(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         return HttpResponse(status=204)
 
 

@@ -70,7 +70,7 @@ class Answers(serializers.Field[Any, Any, Any, Any]):
             is_number = type(value) in (int, float) and abs(value) < _LARGEST_ANSWER
             if not is_number and value not in list(_WORDS):
                 raise serializers.ValidationError('An answer is a number, "unable", "not_done" or null.')
-        return {key: _WORDS.get(value, value) for key, value in data.items()}
+        return {key: _WORDS[value] if value in _WORDS else float(value) for key, value in data.items()}
 
 
 class ResponseBody(Strict):

@@ -26,7 +26,7 @@ LIMITS = (
 def openapi() -> Schema:
     from drf_spectacular.generators import SchemaGenerator
 
-    document: Schema = SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
+    document: Schema = SchemaGenerator().get_schema(public=True)
     document["info"]["description"] = f"Send a token in the header `Authorization: Bearer …`. {LIMITS}"
     return document
 

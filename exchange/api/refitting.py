@@ -109,5 +109,7 @@ def _options(kind: str, given: dict[str, Any]) -> dict[str, Any]:
         message = f"Give single values for: {', '.join(form.fields)}." if form.fields else "This kind has no options."
         raise serializers.ValidationError({"options": message})
     if not form.is_valid():
-        raise serializers.ValidationError({"options": {name: list(errors) for name, errors in form.errors.items()}})
+        raise serializers.ValidationError(
+            {"options": {name: [*map(str, errors)] for name, errors in form.errors.items()}}
+        )
     return dict(form.cleaned_data)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from django.http import HttpResponseBase
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -140,7 +140,8 @@ def table_view(table: Table) -> Any:
         responses={(200, "application/json"): shapes.page_of(table)} | files | problems(404),
         tags=["Research tables"],
     )
-    return describe(type("TableView", (TableView,), {"query": query})).as_view()
+    view: Any = type("TableView", (TableView,), {"query": query})
+    return extend_schema_view(get=describe)(view).as_view()
 
 
 class ArchiveView(ResearchView):

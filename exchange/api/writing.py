@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -47,7 +47,7 @@ class WriteView(SiteView):
 
 
 def described(operation: str, description: str, body: type[Strict], answer: Any) -> Any:
-    return extend_schema(
+    post = extend_schema(
         operation_id=operation,
         description=description,
         request=body,
@@ -55,6 +55,7 @@ def described(operation: str, description: str, body: type[Strict], answer: Any)
         responses={201: answer} | problems(409, 413, 415),
         tags=["Site"],
     )
+    return extend_schema_view(post=post)
 
 
 @described(
@@ -86,20 +87,20 @@ class PatientsView(WriteView):
             _subject(DetailRow(patient, each.kind, each.value, each.starts_on)): each
             for each in Detail.objects.current().filter(patient=patient).order_by("pk")
         }
-        rows: dict[Any, DetailRow] = {}
-        positions = []
+        rows, positions, seen = [], [], set()
         for position, detail in enumerate(details):
             row = DetailRow(patient, **detail)
             subject = _subject(row)
-            if subject in rows:
+            if subject in seen:
                 raise ApiError.invalid([{"field": "details", "message": "This is given twice.", "row": position}])
+            seen.add(subject)
             old = stored.get(subject)
             if old is None or (old.value, old.ends_on) != (row.value, row.ends_on):
-                rows[subject] = replace(row, replaces=old.pk if old else None)
+                rows.append(replace(row, replaces=old.pk if old else None))
                 positions.append(position)
         if rows:
             with _faults_at(positions, prefix="details."):
-                draft.add_details(list(rows.values()))
+                draft.add_details(rows)
         return len(rows)
 
 
@@ -149,7 +150,10 @@ def _store(draft: Draft, batch: ResponseBatch, rows: list[int]) -> list[str]:
         if visits[row] in visits[:row]:
             raise ApiError.invalid([{"field": "responses", "message": "This is given twice.", "row": rows[row]}])
         earlier = stored[stored_visits == visits[row]]
-        if np.isclose(earlier.answers, answers, rtol=0, atol=1e-6, equal_nan=True).all(axis=1).any():
+        same = np.isclose(earlier.answers, answers, rtol=0, atol=1e-6, equal_nan=True).all(axis=1)
+        if draft.reason and not np.isnan(batch.scheduled[row]):
+            same &= earlier.scheduled == batch.scheduled[row]
+        if same.any():
             outcomes.append("unchanged")
         else:
             outcomes.append("stored" if not len(earlier) else "corrected" if draft.reason else "stored_beside")

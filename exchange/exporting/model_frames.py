@@ -76,7 +76,8 @@ class PinnedModels:
         return [dict(zip(("model", "variant", "version"), version, strict=True)) for version in versions]
 
     def adjusted_frame(self, group: Group, visits: Frame) -> Frame:
-        frame, keys = {}, visit_keys(visits["patient"], visits["date"])
+        frame: Frame = {}
+        keys = visit_keys(visits["patient"], visits["date"])
         for key, scorer in self.scorers.items():
             responses = {name: each.one_per_visit() for name, each in group.responses(*scorer.instruments).items()}
             forms, scores = responses[scorer.declaration.instrument.key], scorer.score(responses, group.conditions)

@@ -60,7 +60,7 @@ def _project_source(project: Project, name: str, pin: Pin | None, scores: str, f
     if name:
         snapshots = snapshots.filter(name=name)
     if pin:
-        snapshots = snapshots.filter(pk=pin.snapshot)
+        snapshots = snapshots.filter(pk=pin.snapshot) if pin.snapshot else snapshots.none()
     if found := snapshots.first():
         return SnapshotSource(found, filters)
     if pin:

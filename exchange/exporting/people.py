@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from django.db import transaction
+from django.db.models import Count, QuerySet
 from numpy.typing import NDArray
 
 from exchange.models import Participant, Project
@@ -46,8 +47,9 @@ def everyone(as_of: int) -> Iterator[People]:
         yield People(ids, start + np.arange(len(ids)), names, sites_at(ids, as_of), np.zeros_like(ids))
 
 
-def participants(project: Project, as_of: int, *, start: int = 0, size: int = PATIENTS_PER_GROUP) -> Iterator[People]:
+def participants(project: Project, as_of: int, *, start: int = 0, size: int | None = None) -> Iterator[People]:
     """All who have ever been in a project, by pseudonym: the order of ids would tell who enrolled when."""
+    size = min(size or PATIENTS_PER_GROUP, PATIENTS_PER_GROUP)
     while True:
         following = project.participants.filter(pseudonym__gte=start).order_by("pseudonym")
         columns = fetch_columns(following.values_list("patient", "pseudonym", "shift_days")[:size], 3)
@@ -69,20 +71,36 @@ def sites_at(ids: Ids, as_of: int) -> Ids:
 
 
 def consented(ids: Ids, as_of: int) -> Mask:
-    """Whose research permission stood at a change, and who had not been erased."""
-    erasures = PatientEvent.objects.filter(patient__among=ids, kind=PatientEvent.Kind.ERASURE)
-    erased = list(erasures.filter(change__number__lte=as_of).values_list("patient", flat=True))
+    """Whose research permission stood at a change. Erasure withdraws it."""
     permitted = read_details(["research"], ids, as_of=as_of).state("research", ids) == "yes"
-    return np.asarray(permitted & ~np.isin(ids, erased))
+    # A merged record can keep a copy of the permission, but is no longer a patient.
+    merged_later = _events_after(as_of, PatientEvent.Kind.MERGE, ids).values("patient")
+    merged = Patient.objects.filter(pk__among=ids, merged_into__isnull=False).exclude(pk__in=merged_later)
+    return np.asarray(permitted & ~np.isin(ids, list(merged.values_list("pk", flat=True))))
 
 
 def still_consenting(ids: Ids, as_of: int) -> Mask:
-    """Of those who had consented at a change, who does now. A record merged since follows the one that it joined."""
+    """Of those who had consented at a change, who does now, whichever records their data have moved to since."""
     now = latest_change()
     if now == as_of:
         return np.ones(len(ids), dtype=bool)
     merged = dict(Patient.objects.filter(pk__among=ids, merged_into__isnull=False).values_list("pk", "merged_into"))
-    return consented(np.array([merged.get(pk, pk) for pk in ids.tolist()], dtype=np.int64), now)
+    standing = consented(np.array([merged.get(pk, pk) for pk in ids.tolist()], dtype=np.int64), now)
+    # Rows from the time of a merge that was later undone belong to two people.
+    for patient, number in _events_after(as_of, PatientEvent.Kind.UNMERGE, ids).values_list(
+        "patient", "change__number"
+    ):
+        both = np.array(
+            PatientEvent.objects.filter(change__number=number).values_list("patient", flat=True), dtype=np.int64
+        )
+        merges = _events_after(as_of, PatientEvent.Kind.MERGE, both).filter(change__number__lt=number)
+        if not merges.values("change").annotate(records=Count("pk")).filter(records=len(both)):
+            standing[ids == patient] &= consented(both, now).all()
+    return standing
+
+
+def _events_after(as_of: int, kind: PatientEvent.Kind, ids: Ids) -> QuerySet[PatientEvent]:
+    return PatientEvent.objects.filter(patient__among=ids, kind=kind, change__number__gt=as_of)
 
 
 def admit_participants(project: Project, as_of: int) -> None:

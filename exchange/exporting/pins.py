@@ -38,7 +38,9 @@ def seal(project: Project, purpose: str, content: Any) -> str:
 
 def unseal(project: Project, purpose: str, token: str, parameter: str) -> Any:
     try:
-        *meant_for, content = json.loads(Fernet(settings.ENCRYPTION_KEY).decrypt(token.encode() + b"=="))
+        *meant_for, content = json.loads(
+            Fernet(settings.ENCRYPTION_KEY).decrypt(token.encode() + b"=" * (-len(token) % 4))
+        )
     except InvalidToken:
         meant_for = []
     if meant_for != [project.pk, purpose]:

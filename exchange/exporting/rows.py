@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow as pa
 from exchange.exporting.schema import Column, Table
 
 Frame = dict[str, Any]
-Rows = pa.Table
+Rows: TypeAlias = pa.Table
 
 TYPES = {
     "text": pa.string(),

@@ -36,10 +36,12 @@ class Column:
 
     @property
     def stata_name(self) -> str:
-        if len(self.name) <= STATA_NAME_LENGTH:
+        # A set of value labels is named after its column and the column's number, and must fit the same limit.
+        limit = STATA_NAME_LENGTH - (3 if self.values else 0)
+        if len(self.name) <= limit:
             return self.name
         stem, _, suffix = self.name.rpartition("_")
-        return f"{stem[: STATA_NAME_LENGTH - len(suffix) - 1]}_{suffix}"
+        return f"{stem[: limit - len(suffix) - 1]}_{suffix}"
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Table:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Table":
         columns = [{key: value for key, value in each.items() if key != "stata_name"} for each in stored["columns"]]
-        return cls(**stored | {"columns": tuple(Column(**each) for each in columns)})
+        return cls(stored["name"], stored["description"], tuple(Column(**each) for each in columns))
 
 
 def flag(name: str, label: str, note: str = "") -> Column:

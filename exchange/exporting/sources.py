@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from django.db.models import QuerySet
 
 from exchange.exporting import frames, people
 from exchange.exporting.model_frames import PinnedModels
-from exchange.exporting.people import PATIENTS_PER_GROUP, Mask, People
+from exchange.exporting.people import Mask, People
 from exchange.exporting.pins import Pin
 from exchange.exporting.rows import Frame, Rows, arrow_schema, to_rows
 from exchange.exporting.schema import ExportError, Table
@@ -77,7 +79,7 @@ class Source:
     def read(self, table: Table) -> Iterator[Rows]:
         return (part.rows for part in self.parts(table))
 
-    def parts(self, table: Table, start: int = 0, size: int = PATIENTS_PER_GROUP) -> Iterator[Part]:
+    def parts(self, table: Table, start: int = 0, size: int | None = None) -> Iterator[Part]:
         if table is CHANGES:
             yield from map(self._changes, self._candidates(start, size))
         elif not table.has_patients:
@@ -91,7 +93,7 @@ class Source:
                     part = Part(part.rows.filter(kept), part.keys[kept])
                 yield part
 
-    def people(self, start: int = 0, size: int = PATIENTS_PER_GROUP) -> Iterator[People]:
+    def people(self, start: int = 0, size: int | None = None) -> Iterator[People]:
         """Consent is checked again for each group, so a withdrawal reaches even an export that is under way."""
         for candidates in self._candidates(start, size):
             chosen = self._filtered(candidates[self._is_released(candidates)])
@@ -103,7 +105,7 @@ class Source:
     def head_count(self) -> Counter[str]:
         """Those who were in the project at the pin, and those of them who have withdrawn or been erased since."""
         counts: Counter[str] = Counter()
-        for candidates in self._candidates(0, PATIENTS_PER_GROUP):
+        for candidates in self._candidates():
             members = candidates.id[self._was_member(candidates, self.pin)]
             counts["members"] += len(members)
             counts["withdrawn"] += (
@@ -126,7 +128,7 @@ class Source:
     def _catalogue(self) -> dict[str, Table]:
         return catalogue(identified=self.identified)
 
-    def _candidates(self, start: int, size: int) -> Iterator[People]:
+    def _candidates(self, start: int = 0, size: int | None = None) -> Iterator[People]:
         if self.project:
             return people.participants(self.project, self.pin.as_of, start=start, size=size)
         return people.everyone(self.pin.as_of)
@@ -147,7 +149,7 @@ class Source:
         as_of, filters = self.pin.as_of, self.filters
         if filters.sites:
             some = some[np.isin(some.site, [site.pk for site in filters.sites])]
-        wanted = []
+        wanted: list[QuerySet[Any]] = []
         if filters.conditions:
             wanted.append(Detail.objects.current(as_of).filter(kind="condition", value__in=filters.conditions))
         if filters.instruments:
@@ -225,6 +227,6 @@ def packed(rows: Rows) -> bytes:
     return bytes(stored.getvalue())
 
 
-def unpacked(table: Table, contents: Iterable[bytes]) -> Rows:
+def unpacked(table: Table, contents: Iterable[bytes | memoryview]) -> Rows:
     parts = [pq.ParquetFile(pa.BufferReader(bytes(content))).read(use_threads=False) for content in contents]
     return pa.concat_tables([arrow_schema(table).empty_table(), *parts])

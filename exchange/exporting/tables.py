@@ -1,5 +1,6 @@
 """The tables that can be exported. Their columns depend on the declarations alone, never on the data."""
 
+from collections.abc import Collection
 from functools import cache
 
 from exchange.exporting.measures import measure_columns
@@ -58,6 +59,17 @@ def _catalogue(identified: bool, adjusted: tuple[tuple[str, str], ...]) -> dict[
         # Dates of diagnosis are often known only to the year, and 1 January would give a patient's shift away.
         tables.append(_periods(who, "details", "Every recorded demographic, condition, treatment and permission."))
     return {table.name: table for table in tables}
+
+
+def derived_columns(names: Collection[str]) -> set[str]:
+    """If these are the columns of an identified export, those of them that an import must not read."""
+    if not ("scoring_version" in names or {"visit_count", "first_visit_on"} <= set(names)):
+        return {f"has_{key}" for key in INSTRUMENTS} & set(names)
+    items = {item.key for instrument in INSTRUMENTS.values() for item in instrument.items}
+    recorded = {*items, *(f"{item}_missing" for item in items), *DETAIL_KINDS}
+    recorded |= {column.name for column in (SITE, IDENTIFIER, *IDENTITY, _DATE, _SCHEDULED)}
+    tables = catalogue(identified=True)
+    return {*tables["patients"].names, *tables["visits"].names}.intersection(names) - recorded
 
 
 def state_columns(identified: bool) -> dict[str, str]:

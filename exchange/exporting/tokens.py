@@ -44,7 +44,7 @@ def find_token(secret: str) -> Token | None:
 
 
 def is_entitled(token: Token) -> bool:
-    if token.scope == Token.Scope.PROJECT:
+    if token.project_id:
         return Project.objects.open_to(token.owner).filter(pk=token.project_id).exists()
     if token.scope == Token.Scope.SITE:
         return not token.sites.exclude(pk__in=Site.objects.open_to(token.owner, Permission.MANAGE_SITE)).exists()
@@ -71,7 +71,8 @@ def _digest(secret: str) -> str:
 
 def _audit(token: Token, what: str, *, by: User | None) -> None:
     project = token.project.name if token.project else None
-    for site in list(token.sites.all()) or [None]:
+    sites: list[Site | None] = list(token.sites.all())
+    for site in sites or [None]:
         audit.record(
             Action.TOKEN_CHANGED, by=by, site=site, token=token.pk, what=what, owner=token.owner_id, project=project
         )

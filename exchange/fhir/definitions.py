@@ -67,7 +67,8 @@ def code_systems(base: str) -> list[Resource]:
     own = dict(STATUSES.values())
     answers = []
     for instrument in INSTRUMENTS.values():
-        own |= {_code(each): each.label for each in (instrument, *instrument.items, *instrument.scales.values())}
+        coded: list[Instrument | Item | Scale] = [instrument, *instrument.items, *instrument.scales.values()]
+        own |= {_code(each): each.label for each in coded}
         for item in instrument.items:
             if labels := {f"{each.value:g}": each.label for each in item.options if each.label and not each.loinc}:
                 answers.append(_code_system(base, _answer_system(item), labels))

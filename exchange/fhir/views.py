@@ -7,7 +7,7 @@ import numpy as np
 from django.conf import settings
 from django.db.models import Count
 from django.http import Http404, HttpResponseBase, JsonResponse
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.parsers import FormParser
 from rest_framework.request import Request
@@ -144,12 +144,9 @@ def views_of(kind: str) -> tuple[Any, Any]:
     query = {"QuestionnaireResponse": RecordQuery, "Observation": ObservationQuery}.get(kind, Strict)
     search = described(f"search_{kind}", f"Search for {kind} resources.", parameters=[query] if kind in RECORDS else [])
     read = described(f"read_{kind}", f"Read one {kind}.", parameters=[OpenApiParameter("id", str, "path")])
-    return (
-        PatientList.as_view()
-        if kind == "Patient"
-        else search(type("Search", (Search,), {"kind": kind, "query": query})).as_view(),
-        read(type("Read", (Read,), {"kind": kind})).as_view(),
-    )
+    searching: Any = extend_schema_view(get=search)(type("Search", (Search,), {"kind": kind, "query": query}))
+    reading: Any = extend_schema_view(get=read)(type("Read", (Read,), {"kind": kind}))
+    return (PatientList if kind == "Patient" else searching).as_view(), reading.as_view()
 
 
 class PatientList(FhirView):
@@ -177,7 +174,7 @@ class PatientSearch(FhirView):
     def post(self, request: Request) -> HttpResponseBase:
         search = IdentifierSearch(data=request.data)
         search.is_valid(raise_exception=True)
-        found = []
+        found: list[Resource] = []
         for site in self.sites:
             identifier = search.validated_data["identifier"].removeprefix(f"{resources.identifier_system(site.pk)}|")
             for pk in self.identify(site, [identifier]).values():

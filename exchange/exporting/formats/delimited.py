@@ -36,5 +36,6 @@ def lines(table: Table, rows: Rows) -> bytes:
         if column.type == "text":
             rows = rows.set_column(position, column.name, pc.replace_substring_regex(rows[position], _FORMULA, r"'\1"))
     written = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(rows, written, _ROWS_ONLY)
+    # Given an empty first chunk, pyarrow 27 writes out a buffer that it never filled.
+    pyarrow.csv.write_csv(rows.combine_chunks(), written, _ROWS_ONLY)
     return bytes(written.getvalue())

@@ -70,7 +70,7 @@ def _values(column: Column, values: pa.ChunkedArray) -> Any:
     return values.cast(pa.float64()).to_numpy()
 
 
-def _labels(column: Column) -> dict[int, str]:
+def _labels(column: Column) -> dict[int | float, str]:
     if column.type == "category":
         return dict(enumerate(column.values, start=1))
     return {int(number): label for number, label in column.values.items()}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import xlsxwriter
 
 from exchange.exporting.formats.spool import blocks_of, scratch_file
@@ -12,6 +13,7 @@ from exchange.exporting.schema import Column, Table
 
 SHEET_ROWS = 1_048_575
 _EXCEL_DAY_OF_1970 = 25_569
+_EXCEL_LEAP_DAY = 60
 
 _TEXTS = ("table", "column", "label", "type", "values", "unit", "note")
 CODEBOOK = Table("codebook", "What each column holds.", tuple(Column(name, name, "text") for name in _TEXTS))
@@ -71,4 +73,6 @@ def _add_sheet(book: Any, table: Table, name: str) -> list[Any]:
 def _cells(values: pa.ChunkedArray) -> list[Any]:
     if values.type != pa.date32():
         return list(values.to_pylist())
-    return [day if day is None else day + _EXCEL_DAY_OF_1970 for day in values.cast(pa.int32()).to_pylist()]
+    days = pc.add(values.cast(pa.int32()), _EXCEL_DAY_OF_1970)
+    # Excel counts a 29 February 1900, which never was.
+    return list(pc.if_else(pc.less_equal(days, _EXCEL_LEAP_DAY), pc.subtract(days, 1), days).to_pylist())

@@ -20,7 +20,7 @@ def _table_choices() -> list[tuple[str, str]]:
     return [(name, name) for name in catalogue(identified=False)]
 
 
-class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
+class ProjectForm(forms.ModelForm):
     members = forms.ModelMultipleChoiceField(
         User.objects.filter(is_researcher=True, is_active=True),
         label=_("Members"),

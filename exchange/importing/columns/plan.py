@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from exchange.exporting.tables import derived_columns
 from exchange.files.table import Column
 from exchange.importing.columns.headers import match_header
 from exchange.importing.columns.items import LOOSE, NAME, match_item, split_instrument
@@ -45,8 +46,12 @@ def assign(
 ) -> list[Assignment]:
     """`hint` is the instrument that the table is named after, whose items may then be bare numbers."""
     plan = [Assignment(key, column) for key, column in zip(_keys(columns), columns, strict=True)]
-    visits = split_visits([each.key for each in plan])
+    derived = derived_columns([each.key for each in plan])
+    visits = split_visits([each.key for each in plan if each.key not in derived])
     for each in plan:
+        if each.key in derived:
+            each.drop("The registry works it out")
+            continue
         stem, each.visit = visits.get(each.key, (None, ""))
         each.header = stem or words(each.column.name)
         match = match_header(" ".join(stem) if stem else each.column.name, each.column.label)

@@ -1,0 +1,23 @@
+// Reads a JSON array of resources, and writes a list of errors for each.
+// Medplum checks structure, formats and invariants; FHIR.js checks the codes of required value sets.
+const { readFileSync } = require("node:fs");
+const { indexStructureDefinitionBundle, validateResource } = require("@medplum/core");
+const { readJson } = require("@medplum/definitions");
+const { Fhir } = require("fhir");
+
+for (const name of ["types", "resources"]) indexStructureDefinitionBundle(readJson(`fhir/r4/profiles-${name}.json`));
+const fhir = new Fhir();
+
+function errorsOf(resource) {
+  const errors = fhir.validate(resource, { errorOnUnexpected: true }).messages
+    .filter(({ severity }) => severity === "error" || severity === "fatal")
+    .map(({ location, message }) => `${location}: ${message}`);
+  try {
+    validateResource(resource);
+  } catch (error) {
+    errors.push(error.message);
+  }
+  return errors;
+}
+
+console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map(errorsOf)));
