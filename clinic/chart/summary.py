@@ -68,9 +68,7 @@ class Latest:
         if band := self.scale.band(self.now.value):
             remarks.append(band.label)
         elif self.scale.method == "sum" and math.isfinite(place := norms.percentile(self.scale.key, self.now.value)):
-            remarks.append(
-                _("registry percentile {place:.0f} ({version})").format(place=place, version=norms.label)
-            )
+            remarks.append(_("registry percentile {place:.0f} by {version}").format(place=place, version=norms.label))
         if self.now.partial:
             remarks.append(_("prorated") if self.scale.method == "sum" else _("one trial"))
         if self.scale.key in RULES and during_relapse(self.now.day, self.record.ms_relapses):

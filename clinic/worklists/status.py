@@ -65,7 +65,8 @@ def _last_day(rows: Responses, patients: Patients) -> np.ndarray:
 
 
 def _conditions(details: Details, patients: Patients) -> list[str]:
-    conditions, held = details.of("condition"), defaultdict(lambda: " ")
+    conditions = details.of("condition")
+    held: dict[int, str] = defaultdict(lambda: " ")
     current = conditions[np.isnat(conditions.ends_on)]
     for patient, condition in zip(current.patient.tolist(), current.value.tolist(), strict=True):
         held[patient] += f"{condition} "

@@ -31,7 +31,7 @@ def risk_plot(record: Record, axis: TimeAxis) -> Plot | None:
 
 
 def _add(panel: Panel, key: str, label: str, risks: Rows, version: Version) -> Rows:
-    rows = [
+    rows: Rows = [
         {"day": row["day"], "episode": row.get("episode")} | {end: in_100(row[end]) for end in ("risk", "low", "high")}
         for row in risks
     ]

@@ -11,6 +11,7 @@ from clinic.worklists import upkeep
 from jobs.work import work_off
 from registry.instruments import NOT_DONE
 from registry.models import Action, AuditEvent, Membership, Response, Schedule, Source
+from registry.patients.moving import merge, transfer
 from registry.permissions import Role
 from registry.schedules import schedules_changed
 from registry.writing import change
@@ -240,3 +241,34 @@ def test_an_empty_site_and_a_user_without_one_are_told_what_to_do(clinician):
     assert "Enrol the first patient" in words(clinician.get("/"))
     clinician.force_login(make_user())
     assert "You have no role yet" in words(clinician.get("/"))
+
+
+def test_a_screen_follows_its_patient_through_a_merge_and_a_transfer(clinician, site, patient):
+    manager, duplicate, elsewhere = make_user(Role.SITE_MANAGER, site), make_patient(site), make_site()
+    add_phq9(duplicate, 5, 12)
+    add_phq9(patient, 1, 2)
+    assert listed(clinician, "screens") == [duplicate]
+
+    merge(duplicate, into=patient, reason="One person", by=manager)
+    assert listed(clinician, "screens") == [patient]
+
+    colleague = make_user(Role.CLINICIAN, elsewhere)
+    transfer(patient, to=elsewhere, identifier="B-1", reason="Moved", by=manager)
+    assert listed(clinician, "screens") == []
+    clinician.force_login(colleague)
+    assert listed(clinician, "screens") == [patient]
+
+
+def test_a_patient_who_is_due_and_has_agreed_is_sent_a_link(site, mailoutbox, monkeypatch):
+    monkeypatch.setattr("registry.self_report.mailing.can_deliver", lambda: True)
+    site.duty_clinician, site.deputy = (make_user(Role.CLINICIAN, site) for _ in range(2))
+    site.crisis_advice, site.answers_read = "Call us.", "Daily."
+    site.save()
+    for name, remitted in (("due", 100), ("later", 10)):
+        add_totals(patient := make_patient(site, email=f"{name}@example.org"), {200: 16, remitted: 4})
+        add_detail(patient, "contact", "yes", ago(200))
+
+    upkeep.email_those_due()
+    work_off()
+
+    assert [message.to for message in mailoutbox] == [["due@example.org"]]
