@@ -9,15 +9,14 @@ for (const name of ["types", "resources"]) indexStructureDefinitionBundle(readJs
 const fhir = new Fhir();
 
 function errorsOf(resource) {
-  const errors = fhir.validate(resource, { errorOnUnexpected: true }).messages
-    .filter(({ severity }) => severity === "error" || severity === "fatal")
-    .map(({ location, message }) => `${location}: ${message}`);
   try {
     validateResource(resource);
   } catch (error) {
-    errors.push(error.message);
+    return [error.message];
   }
-  return errors;
+  return fhir.validate(resource, { errorOnUnexpected: true }).messages
+    .filter(({ severity }) => severity === "error" || severity === "fatal")
+    .map(({ location, message }) => `${location}: ${message}`);
 }
 
 console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map(errorsOf)));
