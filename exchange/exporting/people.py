@@ -47,11 +47,14 @@ def everyone(as_of: int) -> Iterator[People]:
         yield People(ids, start + np.arange(len(ids)), names, sites_at(ids, as_of), np.zeros_like(ids))
 
 
-def participants(project: Project, as_of: int, *, start: int = 0, size: int | None = None) -> Iterator[People]:
+def participants(
+    project: Project, as_of: int, *, start: int = 0, size: int | None = None, among: Ids | None = None
+) -> Iterator[People]:
     """All who have ever been in a project, by pseudonym: the order of ids would tell who enrolled when."""
     size = min(size or PATIENTS_PER_GROUP, PATIENTS_PER_GROUP)
+    wanted = project.participants.all() if among is None else project.participants.filter(patient__among=among)
     while True:
-        following = project.participants.filter(pseudonym__gte=start).order_by("pseudonym")
+        following = wanted.filter(pseudonym__gte=start).order_by("pseudonym")
         columns = fetch_columns(following.values_list("patient", "pseudonym", "shift_days")[:size], 3)
         ids, keys, shifts = (np.array(column, dtype=np.int64) for column in columns)
         if len(ids):

@@ -22,7 +22,7 @@ from exchange.exporting.tables import CHANGES, PERIOD_TABLES, catalogue
 from exchange.models import Project, Snapshot
 from registry.instruments import INSTRUMENTS
 from registry.models import Detail, Response, Site
-from registry.reading import Ids, changed_patients
+from registry.reading import PATIENTS_PER_READ, Ids, changed_patients
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Source:
     def head_count(self) -> Counter[str]:
         """Those who were in the project at the pin, and those of them who have withdrawn or been erased since."""
         counts: Counter[str] = Counter()
-        for candidates in self._candidates():
+        for candidates in Source(self.project, self.pin)._candidates():
             members = candidates.id[self._was_member(candidates, self.pin)]
             counts["members"] += len(members)
             counts["withdrawn"] += (
@@ -130,7 +130,7 @@ class Source:
 
     def _candidates(self, start: int = 0, size: int | None = None) -> Iterator[People]:
         if self.project:
-            return people.participants(self.project, self.pin.as_of, start=start, size=size)
+            return people.participants(self.project, self.pin.as_of, start=start, size=size, among=self._few_touched)
         return people.everyone(self.pin.as_of)
 
     def _was_member(self, some: People, pin: Pin) -> Mask:
@@ -158,6 +158,15 @@ class Source:
             having = facts.filter(patient__among=some.id).values_list("patient", flat=True).distinct()
             some = some[np.isin(some.id, list(having))]
         return some
+
+    @cached_property
+    def _few_touched(self) -> Ids | None:
+        """Polling for changes should cost what has changed, not the size of the registry."""
+        since = self.filters.since
+        if since is None or not self.pin.has_basis_of(since):
+            return None
+        touched = changed_patients(since.as_of)
+        return touched if len(touched) <= PATIENTS_PER_READ else None
 
     @cached_property
     def _changed(self) -> Ids:

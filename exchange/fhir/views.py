@@ -1,16 +1,17 @@
 """A read-only FHIR R4 server over one site's patients."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from django.conf import settings
-from django.db.models import Count
 from django.http import Http404, HttpResponseBase, JsonResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.parsers import FormParser
 from rest_framework.request import Request
+from rest_framework.utils.urls import replace_query_param
 
 from exchange.api import shapes
 from exchange.api.base import SiteView, Strict
@@ -22,6 +23,7 @@ from registry.models import Action, Site
 
 MEDIA_TYPE = "application/fhir+json"
 PAGE_PATIENTS, MOST_PAGE_PATIENTS = 100, 1000
+RECORDS_PER_PAGE = 10
 # When the set of interactions last changed, which a capability statement must say.
 CAPABILITIES_DATE = "2027-01-02"
 
@@ -35,13 +37,20 @@ def described(operation: str, description: str, **more: Any) -> Any:
     )
 
 
-class PageQuery(Strict):
-    _count = serializers.IntegerField(min_value=1, max_value=MOST_PAGE_PATIENTS, default=PAGE_PATIENTS)
+class AfterQuery(Strict):
     _after = serializers.IntegerField(min_value=0, max_value=2**62, default=0, help_text="From the `next` link.")
 
 
-class RecordQuery(Strict):
-    patient = serializers.RegexField(r"^(Patient/)?[0-9]{1,18}$", help_text="The id of a Patient resource.")
+class PageQuery(AfterQuery):
+    _count = serializers.IntegerField(min_value=1, max_value=MOST_PAGE_PATIENTS, default=PAGE_PATIENTS)
+
+
+class RecordQuery(AfterQuery):
+    patient = serializers.RegexField(
+        r"^(Patient/)?[0-9]{1,18}$",
+        required=False,
+        help_text=f"The id of a Patient. Without it: everyone’s, {RECORDS_PER_PAGE} patients to a page.",
+    )
 
 
 class ObservationQuery(RecordQuery):
@@ -74,8 +83,19 @@ class FhirView(SiteView):
             if each["resourceType"] == kind
         ]
 
-    def records(self, kind: str, patient: str) -> list[Resource]:
-        return [each for each in resources.records(self.read_patient(patient)) if each["resourceType"] == kind]
+    def read_page(self, count: int) -> tuple[np.ndarray, str]:
+        """The next patients, whose records are about to be read, and the address of the page after them."""
+        following = self.patients().filter(pk__gt=self.parameters["_after"]).order_by("pk")
+        found = list(following.values_list("pk", "site")[: count + 1])
+        ids, counts = [pk for pk, _ in found[:count]], Counter(site for _, site in found[:count])
+        for site in self.sites:
+            if counts[site.pk]:
+                audit.record(Action.EXPORTED, by=self.token.owner, site=site, format="fhir", patients=counts[site.pk])
+        more = replace_query_param(self.request.build_absolute_uri(), "_after", ids[-1]) if len(found) > count else ""
+        return np.array(ids, dtype=np.int64), more
+
+    def records(self, kind: str, patients: np.ndarray) -> list[Resource]:
+        return [each for each in resources.records(patients) if each["resourceType"] == kind]
 
 
 DEFINITIONS = ("Questionnaire", "CodeSystem", "Organization")
@@ -117,10 +137,10 @@ class Read(FhirView):
     def get(self, request: Request, id: str) -> HttpResponseBase:
         if self.kind == "Patient":
             candidates = list(resources.patients(self.read_patient(id)))
+        elif self.kind in RECORDS:
+            candidates = self.records(self.kind, self.read_patient(id.partition("-")[0]))
         else:
-            candidates = (
-                self.records(self.kind, id.partition("-")[0]) if self.kind in RECORDS else self.definitions(self.kind)
-            )
+            candidates = self.definitions(self.kind)
         for resource in candidates:
             if resource["id"] == id:
                 return self.answer(resource)
@@ -133,10 +153,14 @@ class Search(FhirView):
     def get(self, request: Request) -> HttpResponseBase:
         if self.kind in DEFINITIONS:
             return self.found(self.definitions(self.kind))
-        found = self.records(self.kind, self.parameters["patient"].removeprefix("Patient/"))
+        if "patient" in self.parameters:
+            patients, following = self.read_patient(self.parameters["patient"].removeprefix("Patient/")), ""
+        else:
+            patients, following = self.read_page(RECORDS_PER_PAGE)
+        found = self.records(self.kind, patients)
         if code := self.parameters.get("code"):
             found = [each for each in found if any(code in _spellings(coding) for coding in each["code"]["coding"])]
-        return self.found(found)
+        return self.found(found, next=following)
 
 
 def views_of(kind: str) -> tuple[Any, Any]:
@@ -154,13 +178,8 @@ class PatientList(FhirView):
 
     @described("search_Patient", "The site’s patients, a page at a time.", parameters=[PageQuery])
     def get(self, request: Request) -> HttpResponseBase:
-        count = self.parameters["_count"]
-        following = self.patients().filter(pk__gt=self.parameters["_after"]).order_by("pk")
-        ids = list(following.values_list("pk", flat=True)[: count + 1])
-        more = len(ids) > count and request.build_absolute_uri(f"{request.path}?_count={count}&_after={ids[count - 1]}")
-        for site in Site.objects.filter(patients__in=ids[:count]).annotate(rows=Count("pk")):
-            audit.record(Action.EXPORTED, by=self.token.owner, site=site, table="fhir", rows=site.rows)
-        return self.found(resources.patients(np.array(ids[:count], dtype=np.int64)), next=more or "")
+        patients, following = self.read_page(self.parameters["_count"])
+        return self.found(resources.patients(patients), next=following)
 
 
 class PatientSearch(FhirView):

@@ -117,4 +117,5 @@ def test_a_site_reads_only_its_own_patients_and_each_reading_is_audited(patient,
     first = south.json("fhir/Patient", _count=3)
     listed = [*resources(first), *resources(south.json(first["link"][1]["url"]))]
     assert [each["identifier"][0]["value"] for each in listed] == ["0007", "=1+1", "-5", "7"]
-    assert AuditEvent.objects.filter(action=Action.EXPORTED, site=site).earliest("pk").detail["rows"] == 3
+    assert AuditEvent.objects.filter(action=Action.EXPORTED, site=site).earliest("pk").detail["patients"] == 3
+    assert len(resources(south.json("fhir/QuestionnaireResponse"))) == 4
