@@ -57,9 +57,5 @@ def accept(token: str, *, password_hash: str) -> User | None:
     return user
 
 
-def email_is_set_up() -> bool:
-    return "filebased" not in settings.OUTBOX_DELIVERY_BACKEND
-
-
 def _state_of(user: User) -> str:
     return salted_hmac(SALT, f"{user.email} {user.password}", algorithm="sha256").hexdigest()[:32]

@@ -5,5 +5,5 @@ from django.dispatch import Signal
 # With `user`, `by` and `site`: the site at which a role was removed, or None for a registry-wide role or the account.
 access_ended = Signal()
 
-# With `patient_ids`. An app that stores anything which can name these patients deletes it.
+# With `patients`. An app that stores anything which can name them deletes it.
 patient_erased = Signal()

@@ -75,7 +75,7 @@ def whole_record(patient: Patient) -> list[Part]:
     alerts = Alert.objects.filter(patient__in=records).select_related("acknowledged_by", "note").order_by("pk")
     # A reason given for many patients at once may be about any of the others.
     notes = Note.objects.filter(patient__in=records).select_related("change")
-    links = ReportLink.objects.filter(patient__in=records).order_by("pk")
+    links = ReportLink.objects.filter(patient__in=records).values("instruments", "created_at", "expires_at", "used_at")
     moves = PatientEvent.objects.filter(patient__in=records, change__number__isnull=False)
     events = AuditEvent.objects.none()
     for record in records:
@@ -91,7 +91,7 @@ def whole_record(patient: Patient) -> list[Part]:
             _("Notes and reasons for changes"),
             [{"at": note.change and note.change.at, "text": note.text} for note in notes.order_by("pk")],
         ),
-        Part("links", _("Self-report links"), list(links.values("instruments", "created_at", "expires_at", "used_at"))),
+        Part("links", _("Self-report links"), [dict(link) for link in links]),
         Part(
             "moves",
             _("Changes to the record as a whole"),

@@ -119,7 +119,7 @@ def _structure(instrument: Instrument, cohort: Cohort, seed: int) -> Result:
     if instrument.key == "hads":
         ranked = hads.SHORT_FORM_MODELS if is_short else hads.MODELS
         unranked = [] if is_short else [hads.CACI_WITHOUT_D5, *hads.SHORT_FORM_MODELS]
-    models = [
+    models: list[Result] = [
         {
             "name": model.name,
             "ranked": model in ranked,

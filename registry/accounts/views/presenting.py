@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from registry.access import user_of
-from registry.accounts import invitations
+from jobs.outbox import can_deliver
 from registry.models import User
 
 
@@ -23,7 +23,7 @@ def announce_invitation(request: HttpRequest, invited: User) -> None:
     level = messages.SUCCESS
     if invited.has_usable_password():
         text = _("{name} already has an account, which now has the role.")
-    elif invitations.email_is_set_up():
+    elif can_deliver():
         text = _("An invitation is on its way to {email}.")
     elif user_of(request).is_administrator:
         level, text = messages.WARNING, _("This registry sends no e-mail, so give {name} the invitation link yourself.")

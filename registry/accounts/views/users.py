@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
+from jobs.outbox import can_deliver
 from registry import audit
 from registry.access import requires, user_of
 from registry.accounts import invitations, staff
@@ -117,4 +118,4 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _offers_link(account: User) -> bool:
-    return account.is_active and not account.has_usable_password() and not invitations.email_is_set_up()
+    return account.is_active and not account.has_usable_password() and not can_deliver()

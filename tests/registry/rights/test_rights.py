@@ -20,6 +20,7 @@ from registry.permissions import Role
 from registry.reading import permitting, read_patients
 from registry.rights import erasure, scrubbing
 from registry.writing import IdentityRow, change
+from registry.writing.undoing import undo
 from tests.factories import add_detail, add_response, make_patient, make_site, make_user
 
 SECRETS = ["MRN-90417", "MRN-55102", "Zwartkruis", "Quillfeather", "Ysolde", "1961-07-23", "@example.net", "her sister"]
@@ -34,8 +35,9 @@ def manager(db, client):
 
 @pytest.fixture
 def patient(manager):
-    """A patient with a former name, a duplicate record merged in, a correction, a note and a waiting e-mail."""
+    """A patient with a former name, a merged duplicate, an undone enrolment, a correction and a waiting e-mail."""
     site = manager.memberships.get().site
+    undo(make_patient(site, "MRN-90417", given_name="Ysolde").enrolment, by=None, reason="The wrong file")
     patient = make_patient(site, "MRN-90417", family_name="Zwartkruis", given_name="Ysolde")
     with change(by=None, source=Source.FORM, reason="Married, says her sister") as draft:
         married = IdentityRow("MRN-90417", "Quillfeather", "Ysolde", date(1961, 7, 23), "ysolde@example.net")
@@ -147,7 +149,7 @@ def test_the_list_erases_again_what_a_restore_brings_back_and_nobody_else(client
     newcomer = make_patient(patient.site, family_name="Newcomer")
     rows = [line.split(",") for line in listing.getvalue().splitlines()]
     listed = erasure.read_list([*rows, [], [str(newcomer.pk), "2020-01-01T00:00:00+00:00"]])
-    assert len(erasure.erase_again(listed)) == 2
+    assert len(erasure.erase_again(listed)) == 3
     assert secrets_in(every_row()) == [] and "Newcomer" in every_row()
     assert erasure.erase_again(listed) == []
 
