@@ -3,18 +3,19 @@
 import shutil
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.db import transaction
 from django.db.models import ProtectedError, Q
-from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.utils import timezone
 
 from exchange.models.imports import Import, uploads_folder
 from jobs.models import UNFINISHED
 from jobs.queue import cancel
-from registry.models import Action, AuditEvent, Site
+from registry.accounts.signals import patient_erased
+from registry.models import Patient, Site
 from registry.writing.discarding import discard
 
 UPLOAD_LIFE = timedelta(hours=24)
@@ -76,9 +77,9 @@ def tidy_up(work: Any = None) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-@receiver(post_save, sender=AuditEvent)
-def abandon_uploads_on_erasure(instance: AuditEvent, **_: Any) -> None:
+@receiver(patient_erased)
+def abandon_uploads_on_erasure(patients: list[Patient], **_: Any) -> None:
     """An upload that is waiting for review may name the patient who has just been erased."""
-    if instance.action == Action.PATIENT_ERASED:
-        for record in Import.objects.open().filter(author__memberships__site=instance.site_id).distinct():
-            transaction.on_commit(lambda record=record: abandon(record))  # type: ignore[misc]
+    sites = {patient.site_id for patient in patients}
+    for record in Import.objects.open().filter(author__memberships__site__in=sites).distinct():
+        transaction.on_commit(partial(abandon, record))

@@ -13,11 +13,15 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve, reverse
 
 from registry.models import AuditEvent, Membership, Patient
+from registry.permissions import Role
 from tests.isolation import routes
 from tests.isolation.routes import ADMINISTRATOR, MANAGER, PROJECT_TOKEN, RESEARCHER, ROUTES, SITE_TOKEN
 from tests.isolation.world import World, csv_file
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+# A token means nothing to a page, nor a session to the API: the most powerful of the other kind show that.
+PAGE_USERS = routes.EVERYONE - routes.TOKENS | {SITE_TOKEN}
+API_USERS = {routes.ANONYMOUS, MANAGER, RESEARCHER, ADMINISTRATOR, *routes.TOKENS}
 # A refused request may still note the time in its session, or count against its token's rate.
 BOOKKEEPING = {"django_session", "exchange_token"}
 WRITE = re.compile(r'\s*(?:INSERT (?:OR \w+ )?INTO|UPDATE|DELETE FROM) "?(\w+)')
@@ -37,7 +41,8 @@ class Answer:
 
 
 @pytest.fixture
-def world(db, settings, tmp_path):
+def world(db, settings, tmp_path, caplog):
+    caplog.set_level("ERROR", "django.request")  # thousands of refusals would bury a failure
     settings.SCRATCH_DIR = tmp_path
     return World()
 
@@ -96,16 +101,16 @@ def test_every_route_with_every_method_and_role(world, ask):
     faults = []
     for template, allowed in ROUTES.items():
         near, far = (template.format(**side.objects) for side in (world.near, world.far))
-        # A token means nothing to a page, nor a session to the API: one of the other kind shows that.
-        is_api = template.startswith("/api/")
-        actors = routes.EVERYONE - ({*routes.SIGNED_IN, routes.NO_SECOND_FACTOR} - {MANAGER, RESEARCHER, ADMINISTRATOR} if is_api else routes.TOKENS - {SITE_TOKEN})
+        actors = API_USERS if template.startswith("/api/") else PAGE_USERS
         for address in dict.fromkeys([near, far]):
             for actor in sorted(actors):
                 is_open = actor in allowed and (address == near or actor == ADMINISTRATOR or allowed >= routes.PUBLIC)
                 answers = {method: ask(actor, method, address) for method in METHODS}
                 found = _judge(answers, is_open, is_public=allowed >= routes.PUBLIC, must_be_absent=actor in allowed)
                 for method, answer in answers.items():
-                    found += [f"{method} shows {text}" for text in hidden_from(actor, world, address) if text in answer.text]
+                    found += [
+                        f"{method} shows {text}" for text in hidden_from(actor, world, address) if text in answer.text
+                    ]
                 faults += [f"{actor}, {address}: {fault}" for fault in found]
                 if is_open and "/imports/" in address:
                     world.near.lay_out_files()
@@ -152,7 +157,7 @@ def _requests_that_name(side, world):
     ]
     as_form, family = {"content_type": "application/x-www-form-urlencoded"}, side.secrets[1]
     reads = [
-        (MANAGER, "POST", "/patients/search/", {"q": family[:-2]}, {"follow": False}, f"/patients/{patient}/"),
+        (MANAGER, "POST", "/patients/search/", {"q": family[:-2]}, {}, f"/patients/{patient}/"),
         (MANAGER, "POST", "/audit/", {"identifier": identifier}, {}, f"patient={patient}"),
         (MANAGER, "GET", f"/audit/?patient={patient}", None, {}, side.secrets[0]),
         (MANAGER, "GET", f"/audit/download/?site={site}", None, {}, side.secrets[0]),
@@ -165,16 +170,37 @@ def _requests_that_name(side, world):
 
 def test_a_body_or_query_that_names_the_other_site_gets_nothing(world, ask):
     def audited():
-        return AuditEvent.objects.exclude(action="record_read").count(), Patient.objects.count(), Membership.objects.count()
+        return (
+            AuditEvent.objects.exclude(action="record_read").count(),
+            Patient.objects.count(),
+            Membership.objects.count(),
+        )
 
     before, outcomes = audited(), []
     for side in (world.near, world.far):
         writes, reads = _requests_that_name(side, world)
         for actor, address, data, options in writes:
             after = []
-            answer = ask(actor, "POST", address, data=data, inspect=lambda after=after: after.append(audited()), **options)
+            answer = ask(
+                actor, "POST", address, data=data, inspect=lambda after=after: after.append(audited()), **options
+            )
             outcomes.append((side, address, answer.status, after != [before]))
         for actor, method, address, data, options, sign in reads:
             answer = ask(actor, method, address, data=data, **options)
             outcomes.append((side, address, answer.status, sign in answer.text))
-    assert [(side.site.code, *rest) for side, *rest in outcomes if rest[2] != (side is world.near) or rest[1] >= 500] == []
+    assert [
+        (side.site.code, *rest) for side, *rest in outcomes if rest[2] != (side is world.near) or rest[1] >= 500
+    ] == []
+
+
+def test_a_higher_role_at_one_site_gives_nothing_more_at_another(world, ask):
+    Membership.objects.create(user=world.near.users[MANAGER], site=world.far.site, role=Role.DATA_ENTRY)
+    let_in = {
+        template
+        for template, allowed in ROUTES.items()
+        for actor in allowed & {MANAGER, SITE_TOKEN}
+        if (address := template.format(**world.far.objects)) != template.format(**world.near.objects)
+        and not all(ask(actor, method, address).is_refusal for method in ("GET", "POST"))
+    }
+    assert {template for template in let_in if routes.ENTRY not in ROUTES[template]} == set()
+    assert "/patients/{patient}/record/" in let_in

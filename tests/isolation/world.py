@@ -49,7 +49,10 @@ class Side:
 def build_side(name, born):
     site = make_site(f"{name}-clinic", crisis_advice="Call us.", answers_read="Daily.")
     roles = {routes.ENTRY: Role.DATA_ENTRY, routes.CLINICIAN: Role.CLINICIAN, routes.MANAGER: Role.SITE_MANAGER}
-    users = {actor: make_user(role, site, username=f"{name}-staff-{actor}", password=PASSWORD) for actor, role in roles.items()}
+    users = {
+        actor: make_user(role, site, username=f"{name}-staff-{actor}", password=PASSWORD)
+        for actor, role in roles.items()
+    }
     users[routes.RESEARCHER] = make_user(is_researcher=True, password=PASSWORD)
     manager, today = users[routes.MANAGER], site.today()
     site.duty_clinician, site.deputy = users[routes.CLINICIAN], manager
@@ -73,7 +76,13 @@ def build_side(name, born):
     assert upload.state == sent.state == Import.State.DONE
     detail = add_detail(patient, "research", "yes", "2020-01-01")
     project = approve_project(
-        name=name, title="A study", members=[users[routes.RESEARCHER]], sites=[site], ends_on=date.max, live=True, by=None
+        name=name,
+        title="A study",
+        members=[users[routes.RESEARCHER]],
+        sites=[site],
+        ends_on=date.max,
+        live=True,
+        by=None,
     )
     token, secret = issue_token(owner=manager, name="records", sites=[site])
     invited = make_user(Role.CLINICIAN, site, username=f"{name}-staff-invited")

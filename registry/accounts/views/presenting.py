@@ -7,8 +7,8 @@ from django.db.models.functions import Lower
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from registry.access import user_of
 from jobs.outbox import can_deliver
+from registry.access import user_of
 from registry.models import User
 
 

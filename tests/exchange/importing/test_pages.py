@@ -10,9 +10,9 @@ from exchange.importing import uploads
 from exchange.importing.tidying import tidy_up
 from exchange.models import Import, SavedMapping
 from jobs.work import work_off
-from registry import audit
-from registry.models import Action, Membership, Patient, Response
+from registry.models import Membership, Patient, Response
 from registry.permissions import Role
+from registry.rights.erasure import erase
 from tests.exchange.importing.support import LAYOUTS, SAMPLES, expected_totals, scores, values
 from tests.factories import add_response, make_patient, make_site, make_user
 
@@ -163,7 +163,7 @@ def test_an_upload_that_is_not_stored_is_deleted(
         tidy_up()
     else:
         with django_capture_on_commit_callbacks(execute=True):
-            audit.record(Action.PATIENT_ERASED, by=user, patient=make_patient(north))
+            erase(make_patient(north), by=make_user(Role.SITE_MANAGER, north))
     assert files_in(scratch) == []
     assert "Ana" not in str(list(Import.objects.values()))
     assert "Nothing was stored" in client.get(record.get_absolute_url()).text
