@@ -17,10 +17,13 @@ RETRY_MINUTES = (0.25, 1, 2, 5, 10, 30, *[60] * 24)
 
 
 @transaction.atomic
-def queue_email(*, to: str | Iterable[str], subject: str, body: str) -> None:
-    """Send each address its own copy, if and when the caller's transaction commits."""
+def queue_email(*, to: str | Iterable[str], subject: str, body: str, queue: str = URGENT) -> None:
+    """Send each address its own copy, if and when the caller's transaction commits.
+
+    A mass mailing belongs on the bulk queue, where no alert waits behind it.
+    """
     for address in [to] if isinstance(to, str) else to:
-        _queue(Email.objects.create(to=address, subject=" ".join(subject.split()), body=str(body)))
+        _queue(Email.objects.create(to=address, subject=" ".join(subject.split()), body=str(body)), queue)
 
 
 @transaction.atomic
@@ -28,7 +31,7 @@ def retry_given_up() -> int:
     emails = list(Email.objects.filter(given_up=True))
     for email in emails:
         Email.objects.filter(pk=email.pk).update(given_up=False, failures=0)
-        _queue(email)
+        _queue(email, URGENT)
     return len(emails)
 
 
@@ -41,8 +44,8 @@ def forget_address(address: str) -> None:
     Email.objects.filter(to__iexact=address).delete()
 
 
-def _queue(email: Email) -> None:
-    enqueue("jobs.outbox.deliver", queue=URGENT, email_id=email.pk)
+def _queue(email: Email, queue: str) -> None:
+    enqueue("jobs.outbox.deliver", queue=queue, email_id=email.pk)
 
 
 def deliver(work: Work, email_id: int) -> None:

@@ -1,6 +1,5 @@
 """The web server, and the supervision of the processes that `moodbase serve` runs beside it."""
 
-import ipaddress
 import logging
 import os
 import signal
@@ -20,6 +19,7 @@ from django.db import DatabaseError
 from django.urls import get_resolver
 
 from jobs.models import Job
+from moodbase.environment import is_loopback
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ SECONDS_TO_STOP = 10
 
 def create_server(*, host: str, port: int, threads: int = 8) -> Any:
     """Bind the port. Call `run()` on the result to serve until interrupted."""
-    if not (settings.HTTPS or _is_loopback(host)):
+    if not (settings.HTTPS or is_loopback(host)):
         raise CommandError(
             f"Refusing to serve on {host}: without HTTPS, passwords and patients' records would cross the network "
             "in clear. Put a TLS proxy in front, and set MOODBASE_URL to its https:// address."
@@ -54,13 +54,6 @@ def create_server(*, host: str, port: int, threads: int = 8) -> Any:
     # Waitress finishes the requests in hand on SystemExit.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     return server
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import environ
 from csp.constants import NONE, SELF
 
-from moodbase import __version__
+from moodbase import __version__, environment
 from moodbase.home import open_home, secret
 
 VERSION = __version__
@@ -94,7 +94,7 @@ STATICFILES_DIRS = [ASSETS / "static", HOME / "static"]
 WHITENOISE_USE_FINDERS = True
 
 LANGUAGE_CODE = "en-gb"
-TIME_ZONE = env.str("MOODBASE_TIME_ZONE", "UTC")
+TIME_ZONE = environment.time_zone()
 USE_TZ = True
 
 # Database
@@ -109,7 +109,7 @@ SQLITE_OPTIONS = {
         "PRAGMA cache_size=-32000"
     ),
 }
-if env.str("DATABASE_URL", ""):
+if environment.url("DATABASE_URL", "postgres", "postgresql", "sqlite"):
     DATABASES = {"default": env.db_url("DATABASE_URL")}
 else:
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": str(HOME / "registry.sqlite3")}}
@@ -129,13 +129,13 @@ CACHES = {
 
 # Jobs and e-mail
 
-REDIS_URL = env.str("REDIS_URL", "")
+REDIS_URL = environment.url("REDIS_URL", "redis", "rediss")
 BROKER_FILE = HOME / "broker.sqlite3"
-JOB_LEASE_SECONDS = env.float("MOODBASE_LEASE_SECONDS", 60)
+JOB_LEASE_SECONDS = environment.positive_number("MOODBASE_LEASE_SECONDS", 60)
 JOB_TICK_SECONDS = min(5, JOB_LEASE_SECONDS / 4)
 
 EMAIL_BACKEND = "jobs.outbox.OutboxBackend"
-mail_server = env.email_url("EMAIL_URL") if env.str("EMAIL_URL", "") else {}
+mail_server = env.email_url("EMAIL_URL") if environment.url("EMAIL_URL", "smtp+tls", "smtp+ssl", "smtp") else {}
 OUTBOX_DELIVERY_BACKEND = mail_server.pop("EMAIL_BACKEND", "django.core.mail.backends.filebased.EmailBackend")
 vars().update(mail_server)
 EMAIL_FILE_PATH = HOME / "mail"
@@ -143,7 +143,8 @@ EMAIL_TIMEOUT = 20
 
 # The web
 
-BASE_URL = env.str("MOODBASE_URL", "http://127.0.0.1:8000").rstrip("/")
+PUBLIC_URL = environment.public_url()
+BASE_URL = PUBLIC_URL or "http://127.0.0.1:8000"
 HOST_NAME = urlsplit(BASE_URL).hostname
 HTTPS = urlsplit(BASE_URL).scheme == "https"
 DEFAULT_FROM_EMAIL = env.str("MOODBASE_FROM_EMAIL", "") or f"moodbase@{HOST_NAME if HTTPS else 'localhost'}"
@@ -186,7 +187,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
-IDLE_MINUTES = env.int("MOODBASE_IDLE_MINUTES", 30)
+IDLE_MINUTES = environment.positive_number("MOODBASE_IDLE_MINUTES", 30)
 SESSION_COOKIE_AGE = max(12 * 3600, 2 * 60 * IDLE_MINUTES)
 PASSWORD_RESET_TIMEOUT = 3600
 

@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from jobs.outbox import queue_email
+from jobs.queue import BULK, URGENT
 from registry import audit
 from registry.entry.answers import AnswersForm
 from registry.instruments import INSTRUMENTS, Instrument
@@ -90,6 +91,7 @@ def issue_by_email(
         to=patient.identity.email,
         subject=_("A questionnaire from your clinic"),
         body=body.format(days=LIFETIME.days, address=address),
+        queue=URGENT if by else BULK,
     )
 
 

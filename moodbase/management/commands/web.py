@@ -24,7 +24,7 @@ class Command(BaseCommand):
 
     def listen(self, options: dict[str, Any]) -> Any:
         server = create_server(host=options["host"], port=options["port"], threads=options["threads"])
-        if not settings.HTTPS:
+        if not settings.PUBLIC_URL:
             settings.BASE_URL = f"http://{LOOPBACK}:{options['port']}"
         self.stdout.write(f"Serving the registry in {settings.HOME} at {settings.BASE_URL}/")
         if link := setup_link():
