@@ -11,6 +11,7 @@ class RegistryConfig(AppConfig):
     name = "registry"
     periodic = [
         Periodic("registry.alerts.notices.notify_all", timedelta(minutes=1), queue=URGENT),
+        Periodic("registry.writing.undoing.sweep", timedelta(days=1)),
         Periodic("registry.rights.scrubbing.scrub", timedelta(minutes=15)),
         Periodic("registry.accounts.sessions.delete_expired", timedelta(hours=6)),
     ]

@@ -13,6 +13,7 @@ from registry.models import FormerIdentity, Identity, Patient, SearchTerm, Site,
 from registry.sql import insert_columns
 
 MAX_WORDS = 6
+COMMON = 500
 DATE_FORMATS = ("%Y-%m-%d", "%d-%m-%Y")
 # Letters with a stroke are not accents to Unicode, but people type them without one all the same.
 STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th", "ð": "d"})
@@ -65,15 +66,23 @@ def _starting_with(word: str) -> Q:
 
 def search(user: User, query: str, limit: int = 20) -> list[Patient]:
     """Patients with a word that starts with each word of the query. A whole word ranks before a longer one."""
-    words = sorted(query.replace(",", " ").split()[:MAX_WORDS], key=len, reverse=True)
+    words = query.replace(",", " ").split()[:MAX_WORDS]
     if not words:
         return []
-    terms = SearchTerm.objects.filter(_starting_with(words[0]), site__in=Site.objects.open_to(user))
+    ours = SearchTerm.objects.filter(site__in=Site.objects.open_to(user))
+    if len(words) > 1:
+        # Start from the rarest word, counting no further than it takes to tell.
+        words.sort(key=lambda word: ours.filter(_starting_with(word))[:COMMON].count())
     for word in words[1:]:
-        terms = terms.filter(Exists(SearchTerm.objects.filter(_starting_with(word), patient=OuterRef("patient"))))
+        ours = ours.filter(Exists(SearchTerm.objects.filter(_starting_with(word), patient=OuterRef("patient"))))
+    # Both follow the index and stop early: sorting every match of a short word would grow with the registry.
+    whole = ours.filter(term=fold(words[0]).encode())
+    longer = ours.filter(_starting_with(words[0])).order_by("site_id", "term")
     # One patient can match by several terms, and a merged record stands for the one that it joined.
-    matches = terms.order_by("term").values_list("patient", "patient__merged_into")[: limit * 4]
-    ranked = list(dict.fromkeys(merged_into or patient for patient, merged_into in matches))
+    matches = (
+        row for terms in (whole, longer) for row in terms.values_list("patient", "patient__merged_into")[: 3 * limit]
+    )
+    ranked = list(dict.fromkeys(merged_into or patient for patient, merged_into in matches))[: 2 * limit]
     found = Patient.objects.visible_to(user).select_related("identity", "site").in_bulk(ranked)
     return [found[pk] for pk in ranked if pk in found][:limit]
 

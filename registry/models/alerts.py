@@ -18,7 +18,6 @@ class AlertQuerySet(models.QuerySet["Alert"]):
         return self.filter(acknowledged_at__isnull=True)
 
     def visible_to(self, user: User) -> "AlertQuerySet":
-        # By site alone, so that an alert stays in view even if its patient's enrolment was undone.
         return self.at(user.memberships.granting(Permission.HANDLE_ALERTS).values("site"))
 
     def at(self, sites: Any) -> "AlertQuerySet":

@@ -27,8 +27,6 @@ from registry.models import (
     Patient,
     PatientEvent,
     Registry,
-    ReportLink,
-    SearchTerm,
     Source,
     User,
 )
@@ -36,6 +34,7 @@ from registry.permissions import Permission
 from registry.reading import changes_touching
 from registry.rights.withdrawal import PERMISSIONS, add_withdrawals
 from registry.writing import change
+from registry.writing.identities import forget_identities
 
 LIST_COLUMNS = ["record", "enrolled_at"]
 
@@ -128,11 +127,7 @@ def _erase(records: Sequence[Patient], *, by: User | None) -> None:
         for address in {identity.email for identity in identities} - {""}:
             forget_address(address)
         _forget_messages({word for each in identities for word in (each.identifier, each.family_name, each.given_name)})
-        for model in (FormerIdentity, SearchTerm, ReportLink):
-            model.objects.filter(patient__in=ids).delete()
-        Identity.objects.filter(patient__in=ids).update(
-            identifier="", family_name="", given_name="", birth_date=None, email=""
-        )
+        forget_identities(ids)
     Note.objects.filter(_notes_on(records)).delete()
     audit.record(Action.PATIENT_ERASED, by=by, patient=records[0], records=len(records))
     enqueue("registry.rights.scrubbing.scrub")

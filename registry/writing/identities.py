@@ -1,6 +1,6 @@
 """Identities are rewritten in place, since they must be erasable; what they were is kept beside them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 
 from django.utils.translation import gettext as _
@@ -11,6 +11,8 @@ from registry.models import (
     FormerIdentity,
     Identity,
     Patient,
+    ReportLink,
+    SearchTerm,
     Site,
 )
 from registry.search import identify, index_identities
@@ -25,6 +27,12 @@ def replace_identity(change_set: ChangeSet, patient: Patient, identity: Identity
     Identity.objects.filter(patient=patient).update(**asdict(identity))
     patient.search_terms.all().delete()
     index_identities(site.pk, {patient.pk: identity})
+
+
+def forget_identities(patient_ids: Collection[int]) -> None:
+    for model in (FormerIdentity, SearchTerm, ReportLink):
+        model.objects.filter(patient__among=patient_ids).delete()
+    Identity.objects.filter(patient__among=patient_ids).update(**asdict(IdentityRow("")))
 
 
 def identifier_faults(site: Site, identities: Sequence[IdentityRow], holder: Patient | None = None) -> Iterator[Fault]:

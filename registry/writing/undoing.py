@@ -2,13 +2,18 @@
 
 import time
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
 
-from registry.models import ChangeSet, Patient, PatientEvent, Registry, SearchTerm, Source, User
+from jobs.work import Work
+from registry.models import Alert, ChangeSet, Patient, PatientEvent, Registry, Source, User
 from registry.models.facts import FACTS
+from registry.writing.discarding import discard
 from registry.writing.draft import Draft
+from registry.writing.identities import forget_identities
 from registry.writing.rows import IdentityRow
 
 ROWS_PER_STEP = 5000
@@ -42,6 +47,12 @@ def undo(original: ChangeSet, *, by: User | None, reason: str) -> Undone:
     return Undone(published, reverted, written - reverted, removed)
 
 
+def sweep(work: Work) -> None:
+    """Delete what a killed undo left unpublished."""
+    for abandoned in ChangeSet.objects.hidden().filter(source=Source.UNDO, at__lt=timezone.now() - timedelta(days=1)):
+        discard(abandoned)
+
+
 def revert_facts(draft: Draft, original: ChangeSet) -> int:
     reverted = 0
     for model in FACTS:
@@ -65,11 +76,14 @@ def _later_events(original: ChangeSet) -> QuerySet[PatientEvent]:
 
 
 def _remove_patients(draft: Draft, original: ChangeSet) -> int:
-    alone = Patient.objects.enrolled().filter(enrolment=original)
+    """Nobody could reach a removed record to erase it, so its identity goes now. An alert needs it, and keeps it."""
+    alerted = Alert.objects.values("patient")
+    alone = Patient.objects.enrolled().filter(enrolment=original).exclude(pk__in=alerted)
     for model in (*FACTS, PatientEvent):
         others = model.objects.exclude(change__in=[original, draft.change]).exclude(change__source=Source.UNDO)
         alone = alone.filter(~Exists(others.filter(patient=OuterRef("pk"))))
-    removed = Patient.objects.filter(pk__among=list(alone.values_list("pk", flat=True)))
+    ids = list(alone.values_list("pk", flat=True))
+    removed = Patient.objects.filter(pk__among=ids)
     draft.log(PatientEvent.Kind.REMOVAL, removed)
-    SearchTerm.objects.filter(patient__in=removed).delete()
+    forget_identities(ids)
     return removed.update(removed=True)

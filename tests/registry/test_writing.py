@@ -155,6 +155,15 @@ def test_undo_puts_back_what_was_there_and_keeps_later_work():
     assert totals() == [4, 11]
     assert (undone.reverted, undone.kept, undone.patients_removed) == (3, 1, 1)
     assert Patient.objects.enrolled().get().identity.family_name == "Before"
+    assert not Identity.objects.filter(identifier="new").exists()
+
+
+def test_undo_keeps_a_patient_whose_import_opened_an_alert():
+    draft, site = Draft(by=None, source=Source.IMPORT), make_site()
+    [pk] = draft.enrol(site, [IdentityRow("new")])
+    draft.add_responses(ResponseBatch(PHQ9, patient=pk, taken_on=site.today(), answers=PHQ9.row({"phq9": 1})))
+    undo(draft.publish(), by=None, reason="Wrong file")
+    assert Patient.objects.enrolled().get(identity__identifier="new").alerts.open().exists()
 
 
 def test_the_latest_dated_state_holds_and_permissions_have_safe_defaults():
