@@ -122,18 +122,18 @@ def _describe(factor: str, values: Mapping[str, float], direction: int) -> str:
             return _("A low bar for relapse: a PHQ-9 of %d counts") % threshold
         case "symptoms" if values.get("log_months"):
             words = _(
-                "Symptoms since remission (PHQ-9 %(phq9_remission)d then, %(phq9_latest)d now, mean %(phq9_mean).1f)"
+                "Symptoms since remission (PHQ-9 of %(phq9_remission)d then, %(phq9_latest)d now, mean %(phq9_mean).1f)"
             )
         case "symptoms":
-            words = _("Symptoms at remission (PHQ-9 %(phq9_remission)d)")
+            words = _("Symptoms at remission (PHQ-9 of %(phq9_remission)d)")
         case "history":
             words = _("Earlier depression") if values["previous_episodes"] else _("No earlier depression")
         case "anxiety" if "gad7_latest" in values and not math.isnan(values["gad7"]):
-            words = _("Anxiety (GAD-7 %(gad7)d at the start, %(gad7_latest)d most recently)")
+            words = _("Anxiety (GAD-7 of %(gad7)d at the start, %(gad7_latest)d most recently)")
         case "anxiety":
-            return _("Anxiety (GAD-7 %d)") % values.get("gad7_latest", values["gad7"])
+            return _("Anxiety (GAD-7 of %d)") % values.get("gad7_latest", values["gad7"])
         case "severity":
-            words = _("Severity of the episode (PHQ-9 %(phq9_baseline)d at the start)")
+            words = _("Severity of the episode (PHQ-9 of %(phq9_baseline)d at the start)")
         case _:
             months = int(math.expm1(values["log_months"]))
             if not months:

@@ -46,7 +46,8 @@ def fit_cloglog(
         likelihood, score, information = _row_terms(_hazard(design @ points[0] + offset), events)
         return np.array([likelihood]), (score @ design)[None], _weighted_products(design, information)[None]
 
-    found = maximise(evaluate, start[None])
+    # The last step is still taken, which leaves an error of about its square.
+    found = maximise(evaluate, start[None], tolerance=1e-4)
     # Under separation the likelihood goes flat in some direction, which can pass for convergence.
     lengths = np.sqrt(np.einsum("ij,ij->j", design, design))
     curvature = np.linalg.eigvalsh(found.information[0] / np.outer(lengths, lengths))
