@@ -55,8 +55,8 @@ def obstacles(report: Report) -> Iterator[str]:
 
 
 def _option(path: tuple[str, ...], answer: str) -> str:
-    if path == ("date",):
-        return f"--date {answer}"
+    if path in (("date",), ("site",)):
+        return f"--{path[0]} {shlex.quote(answer)}"
     return f"--set {shlex.quote('.'.join(path) + '=' + answer)}"
 
 

@@ -7,6 +7,7 @@ from unicodedata import normalize
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
+from exchange.importing.cells.patients import NoSiteError
 from exchange.importing.findings import listed, quoted
 from registry.models import Site
 
@@ -29,7 +30,8 @@ class Sites:
         if not name:
             if self._only:
                 return self._only
-            raise LookupError(f"No site is named. {'Give one with --site' if self._is_everything else 'Choose one'}.")
+            advice = "Give one with --site" if self._is_everything else "Choose one for the rows that name none"
+            raise NoSiteError(f"No site is named. {advice}.", {code: site.name for code, site in self.by_code.items()})
         sites = self.by_code.values()
         # REDCap writes St Mary's as st_marys. Numbers stay as they are, since site 01 need not be site 1.
         for matches in (

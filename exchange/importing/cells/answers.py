@@ -9,7 +9,7 @@ import numpy as np
 
 from exchange.files.numbers import parse_number
 from exchange.files.table import Column
-from exchange.importing.findings import Findings, quoted
+from exchange.importing.findings import Findings, listed, quoted
 from exchange.importing.layout import Cells
 from exchange.importing.mapping import Mapping
 from exchange.importing.vocabulary import VOCABULARY, is_blank, says
@@ -39,18 +39,52 @@ class Reading:
 
 
 def read_answers(cells: Cells, item: Item, mapping: Mapping) -> Reading:
-    declared = mapping.under("values", cells.key)
+    words_for_missing = [code for code, choice in mapping.under("missing_codes").items() if choice == "blank"]
+    declared = {code: "" for code in words_for_missing if parse_number(code) is None}
+    declared |= mapping.under("values", _wording_key(cells, item)) | mapping.under("values", cells.key)
     meanings = [
-        _meaning(declared[text], item, None) if text in declared else _meaning(text, item, cells.column)
+        meaning_of(declared[text], item, None) if text in declared else meaning_of(text, item, cells.column)
         for text in cells.column.values
     ]
     values = np.array([np.nan if value is None else value for value, _ in meanings], float)
     is_own = np.array([text not in declared for text in cells.column.values], bool)
     coded = np.array([is_coded for _, is_coded in meanings], bool) & is_own
-    return Reading(cells, item, values, coded, np.array([value is None for value, _ in meanings], bool))
+    unreadable = np.array([value is None for value, _ in meanings], bool)
+    # Where labels show that the codes are not the scores, a code whose label is not understood is no score either.
+    labelled = ((parse_number(code), _worded(label, item)) for code, label in cells.column.value_labels.items())
+    if any(code is not None and value is not None and np.isfinite(value) and code != value for code, value in labelled):
+        is_doubtful = coded & (values >= 0) & (values <= item.maximum + 1)
+        unreadable, coded, values = (
+            unreadable | is_doubtful,
+            coded & ~is_doubtful,
+            np.where(is_doubtful, np.nan, values),
+        )
+    return Reading(cells, item, values, coded, unreadable)
 
 
-def _meaning(text: str, item: Item, column: Column | None) -> tuple[float | None, bool]:
+def _wording_key(cells: Cells, item: Item) -> str:
+    """Items that share their answers' wording share what the mapping says of it, as "phq9 items"."""
+    instrument = cells.assignment.instrument
+    is_shared = instrument and item.options and item.options[0].label and item.options == instrument.items[0].options
+    return f"{instrument.key} items" if instrument and is_shared and not cells.column.value_labels else cells.key
+
+
+def _ask_about_wording(reading: Reading, findings: Findings) -> bool:
+    """A column of answers in words that are not known, as in another language, is a question and not all faults."""
+    cells, item, unknown = reading.cells, reading.item, np.flatnonzero(reading.unreadable).tolist()
+    is_worded = bool(cells.column.value_labels) or not reading.coded.any()
+    if not (is_worded and 0 < len(unknown) <= len(item.options) + 2 and item.options):
+        return False
+    options = {f"{option.value:g}": f"{option.value:g} {option.label}".strip() for option in item.options}
+    for at in unknown:
+        text = cells.column.values[at]
+        place = findings.rows.place(int(cells.rows[(cells.column.codes == at).argmax()]))
+        question = f"Which answer is {quoted(cells.column.value_labels.get(text, text))}, in column {listed([cells.key])} at {place}?"
+        findings.ask(("values", _wording_key(cells, item), text), question, options | {"": "No answer"})
+    return True
+
+
+def meaning_of(text: str, item: Item, column: Column | None) -> tuple[float | None, bool]:
     """The value, or None if the text cannot be read, and whether it was a bare number."""
     label = column.value_labels.get(text, "") if column else ""
     if column and text in column.declared_missing:
@@ -58,6 +92,9 @@ def _meaning(text: str, item: Item, column: Column | None) -> tuple[float | None
     if label and (value := _worded(label, item)) is not None:
         return value, False
     number = parse_number(re.sub(r"\s*(s|secs?|seconds)$", "", text) if item.unit == "seconds" else text)
+    # The registry has no words for a licensed instrument's answers, so in "2 - Sometimes" only the number tells.
+    if item.options and not item.options[0].label and (numbered := re.match(r"([0-9])\s*[-=:.)]\s*[^\W\d]", text)):
+        number = float(numbered[1])
     return (number, True) if number is not None else (_worded(text, item), False)
 
 
@@ -93,15 +130,14 @@ def settle(reading: Reading, shift: int, mapping: Mapping, findings: Findings, b
     """The value of each cell. What is faulty or in question is reported, and comes back blank."""
     cells, item, column = reading.cells, reading.item, reading.cells.column
     values = reading.values - shift * reading.coded
-    refused = reading.unreadable | ~item.accepts(values)
+    refused = ~item.accepts(values)
+    if not _ask_about_wording(reading, findings):
+        refused |= reading.unreadable
     counts = np.bincount(column.codes, minlength=len(values))
-    declared = {
-        parse_number(code) if parse_number(code) is not None else code: choice
-        for code, choice in mapping.under("missing_codes").items()
-    }
+    declared = {parse_number(code): choice for code, choice in mapping.under("missing_codes").items()}
     for at in np.flatnonzero(refused).tolist():
         text, number = column.values[at], reading.values[at]
-        choice = declared.get(number) or declared.get(text) or ("blank" if number in ALWAYS_MISSING else None)
+        choice = declared.get(number) or ("blank" if number in ALWAYS_MISSING else None)
         if number == UNABLE_STAND_IN and item.can_be_unable and not choice:
             _ask_value(reading, at, findings, {"unable": "Unable, as the MSFC codes it", "": "No value"})
         elif not choice and number in OFTEN_MISSING:

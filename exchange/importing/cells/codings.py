@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from exchange.importing.cells.answers import Reading
+from exchange.files.table import Column
+from exchange.importing.cells.answers import Reading, meaning_of
 from exchange.importing.findings import Findings, listed
 from exchange.importing.layout import Sheet
 from exchange.importing.mapping import Mapping
 from exchange.importing.targets import questions_of
-from registry.instruments import Instrument, describe
+from registry.instruments import Instrument, Item, describe
 from registry.instruments.instrument import Floats
 
 # So many forms without a single 0 are all but impossible when 0 is an answer.
@@ -35,9 +36,9 @@ def coding_shifts(readings: dict[str, list[Reading]], mapping: Mapping, findings
 
 
 def _ask_coding(key: str, readings: list[Reading], has_four: bool, findings: Findings) -> None:
-    first = next(each for each in readings if each.coded.any())
-    position = int(first.coded[first.cells.column.codes].argmax())
-    number = first.values[first.cells.column.codes[position]]
+    number = max(code for each in readings for code in each.codes_used() if code in (1, 2, 3, 4))
+    first = next(each for each in readings if number in each.codes_used())
+    position = int((first.coded & (first.values == number))[first.cells.column.codes].argmax())
     example = f"the {number:g} in column {first.cells.key} at {findings.rows.place(int(first.cells.rows[position]))}"
     findings.ask(
         ("coding", key),
@@ -45,7 +46,7 @@ def _ask_coding(key: str, readings: list[Reading], has_four: bool, findings: Fin
         "suggests 1-4 coding. How are they coded?",
         {
             "1-4": f"From 1 to 4: {example} scores {number - 1:g}",
-            "0-3": f"From 0 to 3: {example} scores {number:g}{', and each 4 is a fault' * has_four}",
+            "0-3": f"From 0 to 3: {example} {'is a fault' if has_four else f'scores {number:g}'}",
         },
     )
 
@@ -109,7 +110,7 @@ def keeps_despite_absent_items(
     scales = [instrument.scales[item.key] for item in instrument.items if item.role == "total"]
     is_prorated = any(scale.min_answered <= len(present & set(scale.items)) < len(scale.items) for scale in scales)
     unused = [each.key for each in sheet.plan if not each.target and not each.is_mapped and any(each.column.values)]
-    alike = [each.key for each in sheet.plan if each.key in unused and len(each.column.values) <= 8]
+    alike = [each.key for each in sheet.plan if each.key in unused and _could_be_answers(each.column, absent[0])]
     if not is_prorated and not (alike and len(present) > 2):
         findings.note(f"The file has no column for {instrument.label} items {names}, so they are unanswered.")
         return True
@@ -127,6 +128,10 @@ def keeps_despite_absent_items(
         },
     )
     return True
+
+
+def _could_be_answers(column: Column, item: Item) -> bool:
+    return len(column.values) <= 8 and any(meaning_of(text, item, column)[0] in (0, 1, 2, 3) for text in column.values)
 
 
 def is_short_form(instrument: Instrument, present: set[str]) -> bool:

@@ -18,6 +18,14 @@ NOBODY = -1
 SiteResolver = Callable[[str], str]
 
 
+class NoSiteError(LookupError):
+    """No site is named, and it could be any of `choices`, which gives names by code."""
+
+    def __init__(self, message: str, choices: dict[str, str]) -> None:
+        super().__init__(message)
+        self.choices = choices
+
+
 @dataclass
 class Roster:
     """The patients of a file, numbered from 0 in order of appearance."""
@@ -40,6 +48,7 @@ class RowPatients:
         self._sites = _site_names(sites.column if sites else None, identifiers.column)
         self._identifier_causes = [_identifier_cause(text, identifiers.column) for text in identifiers.column.values]
         self._site_causes: list[str] = []
+        self._site_choices: dict[str, str] = {}
         site_codes = []
         renamed = mapping.under("values", self._keys[1])
         for name in self._sites.values:
@@ -49,6 +58,8 @@ class RowPatients:
             except LookupError as error:
                 site_codes.append("")
                 self._site_causes.append(str(error))
+                if isinstance(error, NoSiteError):
+                    self._site_choices = error.choices
         texts = [unescaped(text) for text in identifiers.column.values]
         pairs, codes = np.unique(
             self._sites.codes.astype(np.int64) * len(texts) + identifiers.column.codes, return_inverse=True
@@ -75,13 +86,21 @@ class RowPatients:
         codes = self._identifiers.codes
         faulty = positions[np.array(list(map(bool, self._identifier_causes)), bool)[codes[positions]]]
         findings.faults.add(faulty + self._start, self._keys[0], lambda at: self._identifier_causes[codes[faulty[at]]])
+        homeless = positions[np.array(list(map(bool, self._site_causes)), bool)[self._sites.codes[positions]]]
+        if len(homeless) and self._site_choices and not self._keys[1]:
+            findings.ask(
+                ("site",), "The file has no column for the site. Whose patients are these?", self._site_choices
+            )
+            return
         # A site's fault is stated once, at its first row: it is one mistake, however many rows it has.
-        for code in np.unique(self._sites.codes[positions]).tolist():
-            if cause := self._site_causes[code]:
-                rows = positions[self._sites.codes[positions] == code] + self._start
-                more = f" The same holds for {len(rows) - 1:,} more of the rows." if len(rows) > 1 else ""
-                findings.faults.add(rows[:1], self._keys[1], cause + more)
-                findings.rows.mark(rows, Outcome.REFUSED)
+        sites, first, counts = np.unique(self._sites.codes[homeless], return_index=True, return_counts=True)
+
+        def cause(at: int) -> str:
+            more = f" The same holds for {counts[at] - 1:,} more of the rows." if counts[at] > 1 else ""
+            return self._site_causes[sites[at]] + more
+
+        findings.faults.add(homeless[first] + self._start, self._keys[1], cause)
+        findings.rows.mark(homeless + self._start, Outcome.REFUSED)
 
 
 def unescaped(text: str) -> str:

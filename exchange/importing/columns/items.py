@@ -9,8 +9,8 @@ from exchange.importing.targets import questions_of
 from exchange.importing.words import Words, squashed, words
 from registry.instruments import INSTRUMENTS, Instrument, Item
 
-# How sure a rule is. A loose match counts only when most of the instrument is found beside it.
-WORDING, NAME, DERIVED, LOOSE = range(4)
+# How sure a rule is. The last two count only when most of the instrument is found beside the column.
+WORDING, NAME, DERIVED, PREFIXED, LOOSE = range(5)
 
 _LOINC = re.compile(r"(?<![0-9])[0-9]{4,5}-[0-9](?![0-9])")
 _TOTAL_WORDS = {"total", "tot", "score", "totalscore", "sum", "sumscore", "raw", "gesamt", "summe", "subscale"}
@@ -72,7 +72,7 @@ def _matches(text: str) -> Iterator[Match]:
     for skipped in (1, 2, 3):
         opening = split_instrument(header[skipped:])
         if opening and opening[0].kind == "mood" and (match := match_item_name(header[skipped:])):
-            yield Match(match.target, LOOSE)
+            yield Match(match.target, PREFIXED)
     # A grid's header is its instruction and then the item, in brackets or after a dash.
     own_part = re.split(r"\[|[?:] +-? *(?=\w)| - (?=[A-Z])", text[-1000:].rstrip("]? "))[-1]
     for part in (own_part, text[-1000:]):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from exchange.exporting.tables import derived_columns
 from exchange.files.table import Column
 from exchange.importing.columns.headers import match_header
-from exchange.importing.columns.items import LOOSE, NAME, match_item, split_instrument
+from exchange.importing.columns.items import LOOSE, NAME, PREFIXED, match_item, split_instrument
 from exchange.importing.columns.visits import split_visits
 from exchange.importing.mapping import Mapping
 from exchange.importing.targets import IGNORE, TARGETS, is_answer, questions_of
@@ -61,6 +61,7 @@ def assign(
     _apply_mapping(plan, mapping, sheet)
     for visit in {each.visit for each in plan}:
         together = [each for each in plan if each.visit == visit]
+        _drop_stray_prefixes(together)
         _settle_subscale_numbers(together)
         _settle_totals(together)
         _drop_stray_matches(together)
@@ -88,6 +89,15 @@ def _apply_mapping(plan: list[Assignment], mapping: Mapping, sheet: str) -> None
             each.drop("Left out by the mapping")
 
 
+def _drop_stray_prefixes(plan: list[Assignment]) -> None:
+    """mood_phq9 is an item when all nine are named so. Alone, last_phq9 or has_phq9 is something else."""
+    prefixed = [(each, instrument) for each in plan if each.rank == PREFIXED and (instrument := each.instrument)]
+    sizes = Counter((each.header[0], instrument.key) for each, instrument in prefixed)
+    for each, instrument in prefixed:
+        if 3 * sizes[each.header[0], instrument.key] < 2 * len(questions_of(instrument)):
+            each.drop("")
+
+
 def _settle_subscale_numbers(plan: list[Assignment]) -> None:
     """hads_a3 is the third anxiety item, but beside hads_a13 it is item 3 of the printed form."""
     numbered = {}
@@ -110,7 +120,7 @@ def _settle_subscale_numbers(plan: list[Assignment]) -> None:
 
 
 def _settle_totals(plan: list[Assignment]) -> None:
-    """phq9 is the ninth item beside phq8, and otherwise the instrument's total."""
+    """phq9 is the ninth item beside phq8, and the instrument's total alone or beside another ninth item."""
     for each in plan:
         instrument = each.instrument
         if not instrument or each.rank != NAME or squashed(each.header) != instrument.key:
@@ -119,12 +129,18 @@ def _settle_totals(plan: list[Assignment]) -> None:
         others = [other for other in plan if other is not each and other.instrument is instrument]
         if total is None or total == each.target:
             continue
-        has_rival = any(other.target == each.target and other.header != each.header for other in others)
-        has_total = any(other.target == total for other in others)
         # The first two items also stand alone as a short form, and phq2 beside phq9 may be its total.
-        siblings = {item.key for item in questions_of(instrument)} - {each.target, questions_of(instrument)[1].key}
-        if has_rival or not (has_total or any(other.target in siblings for other in others)):
+        telling = {item.key for item in questions_of(instrument)} - {each.target, questions_of(instrument)[1].key}
+        siblings = [other for other in others if other.target in telling]
+        if _spelling(each) in map(_spelling, siblings):
+            continue
+        has_total = any(other.target == total for other in others)
+        if any(other.target == each.target for other in others) or not (has_total or siblings):
             each.target, each.rank = total, NAME + has_total
+
+
+def _spelling(each: Assignment) -> str:
+    return re.sub("[0-9]+", "#", each.column.name)
 
 
 def _drop_stray_matches(plan: list[Assignment]) -> None:

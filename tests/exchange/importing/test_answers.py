@@ -1,8 +1,10 @@
+import pandas as pd
+import pyreadstat
 import pytest
 
 from registry.models import Patient
 from registry.reading import read_responses
-from tests.exchange.importing.support import PHQ, answers, is_empty, scores, values
+from tests.exchange.importing.support import PHQ, answers, is_empty, run_import, scores, values
 
 DAY = ("--date", "2024-01-15")
 HADS = ",".join(f"hads{n}" for n in range(1, 15))
@@ -76,10 +78,21 @@ def test_words_outrank_numbers(load):
 
 
 def test_other_words_can_be_declared(load):
-    text = "id,phq1,phq2\n1,often,0"
-    assert "not “often”" in load(text, *DAY).text
-    assert load(text, *DAY, "--set", "values.phq1.often=2").ok
-    assert values("phq2_total") == ["2"]
+    assert "Line 3, column phq1: Item 1 (interest) must be" in load("id,phq1,phq2\n1,1,0\n2,often,0", *DAY).text
+    text = "id,phq1,phq2\n1,often,often"
+    assert load(text, *DAY).text.count("Which answer is “often”") == 1
+    assert load(text, *DAY, "--set", "values.phq9 items.often=2").ok
+    assert values("phq2_total") == ["4"]
+
+
+def test_a_code_is_no_score_where_labels_show_another_coding(db, tmp_path):
+    labels = {1: "Not at all", 2: "Several days", 3: "Mostly", 4: "Nearly every day"}
+    frame, path = pd.DataFrame({"id": ["1"], "phq1": [3], "phq2": [4]}), tmp_path / "file.sav"
+    pyreadstat.write_sav(frame, str(path), variable_value_labels={"phq1": labels, "phq2": labels})
+    options = ("--site", "A", "--create-sites", *DAY)
+    assert "Which answer is “Mostly”" in run_import(path, *options).text
+    assert run_import(path, *options, "--set", "values.phq1.3=2").ok
+    assert values("phq2_total") == ["5"]
 
 
 def test_a_missing_code_never_blanks_a_value_that_is_in_range(load):

@@ -90,6 +90,9 @@ def test_lookalikes_are_left_alone(header):
         (["phq9", "phq9_item9"], ["phq9_total", "phq9"]),
         (["phq9_total", "phq9"], ["phq9_total", "phq9"]),
         (["phq2", "phq9"], ["", "phq9_total"]),
+        ([*PHQ_ITEMS, "PHQ-9"], [*PHQ_ITEMS, "phq9_total"]),
+        (["last_phq9", "phq9"], ["", "phq9_total"]),
+        ([*PHQ_ITEMS, "last_phq9", "Thoughts of hurting yourself"], [*PHQ_ITEMS, "", "phq9"]),
         ([*(f"phq9_{n}" for n in range(1, 10)), "phq9"], [*PHQ_ITEMS, "phq9_total"]),
     ],
 )
