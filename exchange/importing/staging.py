@@ -8,7 +8,6 @@ from django.db import connection
 from django.utils.translation import gettext as _
 
 from exchange.importing.checking import Checked, Progress
-from registry.models import Patient
 from registry.reading import Ids
 from registry.writing import Draft, ResponseBatch
 
@@ -43,9 +42,8 @@ def stage(checked: Checked, draft: Draft, progress: Progress) -> None:
             some = numbers[start : start + ROWS_PER_STEP // 2]
             ids[some] = draft.enrol(checked.sites.by_code[code], [new[number] for number in some])
             pace.advance(len(some))
-    for patient in Patient.objects.filter(pk__among=list(people.revised)).select_related("site"):
-        draft.revise_identity(patient, people.revised[patient.pk])
-        pace.advance(1)
+    draft.revise_identities(people.revised)
+    pace.advance(len(people.revised))
     _stage_responses(checked, ids, draft, pace)
     id_of = ids.tolist()
     details = sorted(checked.details, key=lambda detail: id_of[detail.patient])

@@ -19,7 +19,7 @@ from registry.permissions import Permission
 from registry.writing import ConflictError, IdentityRow, change
 from registry.writing.checks import identity_faults
 from registry.writing.errors import refuse
-from registry.writing.identities import replace_identity
+from registry.writing.identities import replace_identities
 
 
 def merge(duplicate: Patient, *, into: Patient, reason: str, by: User) -> None:
@@ -79,7 +79,7 @@ def transfer(patient: Patient, *, to: Site, identifier: str, reason: str, by: Us
         identity = replace(IdentityRow.of(current.identity), identifier=identifier)
         refuse(identity_faults([identity], today=to.today()))
         draft.log(PatientEvent.Kind.TRANSFER, leaving)
-        replace_identity(draft.change, current, identity, to)
+        replace_identities(draft.change, {current.pk: identity}, to)
         Patient.objects.filter(pk=patient.pk).update(site=to)
         audit.record(Action.DATA_WRITTEN, by=by, patient=current, site=to, change=draft.change, received=1)
         notify(patient.alerts.open())

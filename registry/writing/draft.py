@@ -1,7 +1,7 @@
 """A change set while it is being written."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from typing import Any
@@ -24,7 +24,6 @@ from registry.models import (
     Action,
     ChangeSet,
     Detail,
-    Identity,
     Note,
     Patient,
     PatientEvent,
@@ -36,13 +35,12 @@ from registry.models import (
 )
 from registry.permissions import Permission
 from registry.reading import Days, latest_change, read_patients
-from registry.search import index_identities
 from registry.sql import insert_columns
 from registry.writing.checks import detail_faults, identity_faults, response_faults
 from registry.writing.conflicts import refuse_clashes, refuse_repeats
 from registry.writing.discarding import discard
 from registry.writing.errors import AlreadySavedError, ConflictError, InvalidDataError, refuse
-from registry.writing.identities import identifier_faults, replace_identity
+from registry.writing.identities import identifier_faults, insert_identities, replace_identities
 from registry.writing.rows import DetailRow, IdentityRow, ResponseBatch
 
 HISTORICAL = (Source.IMPORT, Source.SIMULATION, Source.UNDO)
@@ -89,24 +87,30 @@ class Draft:
             staged = Patient.objects.filter(enrolment=self.change)
             insert_columns(Patient, len(identities), enrolment=self.change.pk, site=site.pk, removed=False)
             ids = sorted(staged.order_by("-pk").values_list("pk", flat=True)[: len(identities)])
-            columns = {name: [getattr(each, name) for each in identities] for name in IdentityRow.__slots__}
-            columns["birth_date"] = _iso(columns["birth_date"])
-            insert_columns(Identity, len(ids), patient=ids, **columns)
-            index_identities(site.pk, dict(zip(ids, identities, strict=True)))
+            insert_identities(site.pk, dict(zip(ids, identities, strict=True)))
         self._count("patients", ids)
         return ids
 
     def revise_identity(self, patient: Patient, identity: IdentityRow) -> None:
-        """Correct an identity. It is kept outside the change sets, so it is rewritten only on publishing."""
+        self.revise_identities({patient.pk: identity})
+
+    def revise_identities(self, identities: Mapping[int, IdentityRow]) -> None:
+        """Correct identities. They are kept outside the change sets, so they are rewritten only on publishing."""
+        if not identities:
+            return
         self._require_reason()
-        self._dates_of([patient.pk])
-        refuse(identity_faults([identity], today=patient.site.today()))
-        first_visit = patient.responses.current().aggregate(day=Min("taken_on"))["day"]
-        if identity.birth_date and first_visit and first_visit < identity.birth_date:
-            message = _("The patient has a visit on {day}, before this date of birth.").format(day=first_visit)
-            raise InvalidDataError([Fault(0, "birth_date", message)])
-        self._identities[patient.pk] = identity
-        self._count("identities", [patient.pk])
+        ids = list(identities)
+        refuse(identity_faults(list(identities.values()), today=self._dates_of(ids)[0].max().item()))
+        visits = Response.objects.current().filter(patient__among=ids).values_list("patient")
+        first_visits = dict(visits.annotate(day=Min("taken_on")).values_list("patient", "day"))
+        message = _("The patient has a visit on {day}, before this date of birth.")
+        refuse(
+            Fault(row, "birth_date", message.format(day=first_visits[pk]))
+            for row, (pk, identity) in enumerate(identities.items())
+            if identity.birth_date and first_visits.get(pk, date.max) < identity.birth_date
+        )
+        self._identities |= identities
+        self._count("identities", ids)
 
     def add_responses(self, batch: ResponseBatch, *, beside_others: bool = False) -> None:
         """Store responses. One for a visit that has the instrument already must replace it, unless `beside_others`."""
@@ -192,9 +196,9 @@ class Draft:
                 refuse_clashes(self.change, self.patient_ids, since=self.base)
                 site_ids, self._sites = set(self._sites), {}
                 self._admit(site_ids)
-            for patient in Patient.objects.filter(pk__among=self._identities).select_related("identity", "site"):
-                self.log(PatientEvent.Kind.IDENTITY, Patient.objects.filter(pk=patient.pk))
-                replace_identity(self.change, patient, self._identities[patient.pk], patient.site)
+            if self._identities:
+                self.log(PatientEvent.Kind.IDENTITY, Patient.objects.filter(pk__among=self._identities))
+                replace_identities(self.change, self._identities)
             registry.latest_change += 1
             registry.save(update_fields=["latest_change"])
             self.change.number, self.change.at = registry.latest_change, timezone.now()

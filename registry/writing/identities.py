@@ -1,6 +1,7 @@
 """Identities are rewritten in place, since they must be erasable; what they were is kept beside them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 from django.utils.translation import gettext as _
@@ -16,17 +17,43 @@ from registry.models import (
     Site,
 )
 from registry.search import identify, index_identities
+from registry.sql import insert_columns
 from registry.writing.errors import refuse
 from registry.writing.rows import IdentityRow
 
 
-def replace_identity(change_set: ChangeSet, patient: Patient, identity: IdentityRow, site: Site) -> None:
-    former = IdentityRow.of(patient.identity)
-    refuse(identifier_faults(site, [identity], holder=patient))
-    FormerIdentity.objects.create(patient=patient, site=patient.site, change=change_set, **asdict(former))
-    Identity.objects.filter(patient=patient).update(**asdict(identity))
-    patient.search_terms.all().delete()
-    index_identities(site.pk, {patient.pk: identity})
+def replace_identities(change_set: ChangeSet, identities: Mapping[int, IdentityRow], to: Site | None = None) -> None:
+    """Rewrite patients' identities, and index them at their own site or the one that they are moving `to`."""
+    stored = Identity.objects.filter(patient__among=identities)
+    formers = list(stored.values_list("patient", "patient__site", *IdentityRow.__slots__))
+    by_site: dict[int, dict[int, IdentityRow]] = defaultdict(dict)
+    for pk, site_id, identifier, *_rest in formers:
+        if to or identifier != identities[pk].identifier:
+            holder = Patient.objects.get(pk=pk)
+            refuse(identifier_faults(to or holder.site, [identities[pk]], holder=holder))
+        by_site[to.pk if to else site_id][pk] = identities[pk]
+    insert_columns(
+        FormerIdentity,
+        len(formers),
+        change=change_set.pk,
+        patient=[former[0] for former in formers],
+        site=[former[1] for former in formers],
+        **_columns([IdentityRow(*former[2:]) for former in formers]),
+    )
+    for rows in (stored, SearchTerm.objects.filter(patient__among=identities)):
+        rows.delete()
+    for site_id, rewritten in by_site.items():
+        insert_identities(site_id, rewritten)
+
+
+def insert_identities(site_id: int, identities: Mapping[int, IdentityRow]) -> None:
+    insert_columns(Identity, len(identities), patient=list(identities), **_columns(list(identities.values())))
+    index_identities(site_id, identities)
+
+
+def _columns(identities: Sequence[IdentityRow]) -> dict[str, list[str | None]]:
+    columns = {name: [getattr(each, name) for each in identities] for name in IdentityRow.__slots__}
+    return columns | {"birth_date": [day and day.isoformat() for day in columns["birth_date"]]}
 
 
 def forget_identities(patient_ids: Collection[int]) -> None:

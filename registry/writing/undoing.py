@@ -34,8 +34,8 @@ def undo(original: ChangeSet, *, by: User | None, reason: str) -> Undone:
     draft = Draft(by=by, source=Source.UNDO, reason=reason)
     try:
         reverted = revert_facts(draft, original)
-        for former in original.former_identities.filter(~Exists(_later_events(original))).select_related("patient"):
-            draft.revise_identity(former.patient, IdentityRow.of(former))
+        formers = original.former_identities.filter(~Exists(_later_events(original)))
+        draft.revise_identities({former.patient_id: IdentityRow.of(former) for former in formers})
         with transaction.atomic():
             Registry.lock()
             removed = _remove_patients(draft, original)

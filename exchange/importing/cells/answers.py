@@ -79,7 +79,8 @@ def _ask_about_wording(reading: Reading, findings: Findings) -> bool:
     for at in unknown:
         text = cells.column.values[at]
         place = findings.rows.place(int(cells.rows[(cells.column.codes == at).argmax()]))
-        question = f"Which answer is {quoted(cells.column.value_labels.get(text, text))}, in column {listed([cells.key])} at {place}?"
+        written = quoted(cells.column.value_labels.get(text, text))
+        question = f"Which answer is {written}, in column {listed([cells.key])} at {place}?"
         findings.ask(("values", _wording_key(cells, item), text), question, options | {"": "No answer"})
     return True
 
