@@ -21,8 +21,8 @@ class DayField(forms.DateField):
 
 
 class ReasonField(forms.CharField):
-    def __init__(self, label: Any = _("Reason"), *, required: bool = True) -> None:
-        super().__init__(label=label, max_length=2000, required=required)
+    def __init__(self, label: Any = None, *, required: bool = True) -> None:
+        super().__init__(label=label or _("Reason"), max_length=2000, required=required)
 
 
 class ReasonForm(forms.Form):

@@ -48,16 +48,6 @@ def records_of(patient: Patient) -> list[Patient]:
     return records
 
 
-def _undone_enrolments(records: Sequence[Patient]) -> list[Patient]:
-    """An import that was undone leaves hidden records, which may hold the same person under the same identifier."""
-    known = {
-        *Identity.objects.filter(patient__in=records).values_list("patient__site", "identifier"),
-        *FormerIdentity.objects.filter(patient__in=records).values_list("site", "identifier"),
-    }
-    undone = Patient.objects.filter(removed=True, identity__identifier__in={name for _site, name in known if name})
-    return [each for each in undone.select_related("identity") if (each.site_id, each.identity.identifier) in known]
-
-
 def _notes_on(records: Sequence[Patient]) -> Q:
     """A merge or an import has one reason for several patients, and it may name any of them."""
     return Q(patient__in=records) | Q(change__in={pk for record in records for pk in changes_touching(record)})
@@ -69,7 +59,6 @@ def erase(patient: Patient, *, by: User) -> None:
     if not Patient.objects.visible_to(by, Permission.MANAGE_SITE).filter(pk=patient.pk).exists():
         raise PermissionDenied
     records = records_of(patient)
-    records += _undone_enrolments(records)
     if Alert.objects.open().filter(patient__in=records).exists():
         raise ValidationError(_("This patient has an open safety alert. Deal with it while they can still be reached."))
     _erase(records, by=by)

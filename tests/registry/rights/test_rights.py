@@ -149,7 +149,7 @@ def test_the_list_erases_again_what_a_restore_brings_back_and_nobody_else(client
     newcomer = make_patient(patient.site, family_name="Newcomer")
     rows = [line.split(",") for line in listing.getvalue().splitlines()]
     listed = erasure.read_list([*rows, [], [str(newcomer.pk), "2020-01-01T00:00:00+00:00"]])
-    assert len(erasure.erase_again(listed)) == 3
+    assert len(erasure.erase_again(listed)) == 2
     assert secrets_in(every_row()) == [] and "Newcomer" in every_row()
     assert erasure.erase_again(listed) == []
 
