@@ -94,6 +94,7 @@ STATICFILES_DIRS = [ASSETS / "static", HOME / "static"]
 WHITENOISE_USE_FINDERS = True
 
 LANGUAGE_CODE = "en-gb"
+FORMAT_MODULE_PATH = "moodbase.formats"
 TIME_ZONE = environment.time_zone()
 USE_TZ = True
 

@@ -68,11 +68,16 @@ class ModelSummary:
         return runs.select_related("job", "started_by", "version").defer("version__report_json")
 
 
+def model_summaries() -> list[ModelSummary]:
+    return [ModelSummary(kind, variant) for kind in declared_kinds() for variant in get_kind(kind).variants()]
+
+
 @require_safe
 @administrators_only
 def index(request: HttpRequest) -> HttpResponse:
-    models = [ModelSummary(kind, variant) for kind in declared_kinds() for variant in get_kind(kind).variants()]
-    return render(request, "refits/index.html", {"models": models, "next_refit": WEEKLY.next_due(timezone.now())})
+    return render(
+        request, "refits/index.html", {"models": model_summaries(), "next_refit": WEEKLY.next_due(timezone.now())}
+    )
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

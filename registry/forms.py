@@ -21,6 +21,9 @@ class DayField(forms.DateField):
 
 
 class ReasonField(forms.CharField):
+    # Where the form does not require it, the write path does as soon as anything stored is changed.
+    is_sometimes_required = True
+
     def __init__(self, label: Any = None, *, required: bool = True) -> None:
         super().__init__(label=label or _("Reason"), max_length=2000, required=required)
 

@@ -64,6 +64,8 @@ def _self_harm(summary: Summary) -> Iterator[str]:
 def _score(latest: Latest) -> str:
     remarks = f" ({latest.remarks})" if latest.remarks else ""
     verdict = f": {latest.verdict[1].lower()}" if latest.verdict else ""
+    if latest.judged_by:
+        verdict += f" ({latest.judged_by})"
     return _("{scale}: {score}{remarks} on {day}. {change}{verdict}.").format(
         scale=latest.label,
         score=latest.text,

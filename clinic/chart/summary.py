@@ -107,6 +107,11 @@ class Latest:
         return "warning", _("Reliably worse")
 
     @property
+    def judged_by(self) -> str:
+        """The version whose errors of measurement gave the verdict, where no published threshold did."""
+        return self.record.norms.label if self.verdict and self.scale.reliable_change is None else ""
+
+    @property
     def worsenings(self) -> list[tuple[bool, str]]:
         """The last confirmed worsening and any that awaits confirmation, each with whether it is confirmed."""
         every = self.record.worsenings.get(self.scale.key, [])

@@ -21,13 +21,16 @@ def chart(request: HttpRequest, pk: int) -> HttpResponse:
     audit.record(Action.CHART_READ, by=user_of(request), patient=patient)
     record, registry = Record(patient), Registry.get()
     summary = Summary(record)
-    alerts = list(patient.alerts.open().select_related("response").order_by("pk"))
+    every_alert = list(patient.alerts.select_related("response", "acknowledged_by").order_by("pk"))
+    alerts = [alert for alert in every_alert if alert.acknowledged_at is None]
+    of_latest_answer = [alert for alert in every_alert if alert.response.taken_on == summary.self_harm.answered_on]
     context = {
         "registry": registry,
         "patient": patient,
         "record": record,
         "summary": summary,
         "alerts": alerts,
+        "acknowledged": of_latest_answer[-1] if of_latest_answer and not alerts else None,
         "findings": unreviewed_findings(record.responses, [pk]).get(pk, []),
         "timeline": timeline(record),
         "grids": grids(record, show_all=request.GET.get("answers") == "all"),

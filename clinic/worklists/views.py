@@ -17,6 +17,7 @@ from clinic.models import Status
 from clinic.screening import mark_reviewed
 from clinic.worklists.lists import WORKLISTS, Worklist, in_order, rows_for
 from clinic.worklists.upkeep import catch_up
+from refits.views import model_summaries
 from registry.access import access_of, patient_or_404, user_of
 from registry.alerts.notices import undelivered
 from registry.details import CONDITIONS
@@ -52,7 +53,7 @@ class Workplaces:
 def home(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     if not access_of(request).enter_data:
-        return render(request, "clinic/worklists/no_site.html", {"has_sites": Site.objects.exists()})
+        return render(request, "clinic/worklists/no_site.html", {"models": model_summaries, "sites": Site.objects})
     workplaces = Workplaces(user)
     context = workplaces.context()
     lists = [each for each in WORKLISTS.values() if workplaces.granting(each.permission)]
@@ -77,9 +78,8 @@ def home(request: HttpRequest) -> HttpResponse:
 def _alerts(user: User) -> dict[str, Any]:
     """Straight from the registry, with no cache between."""
     alerts = Alert.objects.visible_to(user).open()
-    shown = list(
-        alerts.select_related("patient__identity", "patient__site", "response").order_by("opened_at")[:ALERTS_ON_HOME]
-    )
+    oldest = Alert.objects.filter(pk__in=alerts.order_by("opened_at").values("pk")[:ALERTS_ON_HOME])
+    shown = list(oldest.select_related("patient__identity", "patient__site", "response").order_by("opened_at", "pk"))
     return {
         "alerts": shown,
         "alert_count": len(shown) if len(shown) < ALERTS_ON_HOME else alerts.count(),

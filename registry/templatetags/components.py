@@ -64,7 +64,9 @@ def _problems(form: forms.BaseForm) -> Iterator[dict[str, Any]]:
 def stands_out_as_optional(field: forms.BoundField) -> bool:
     """Saying "optional" helps only in a form that mostly is not."""
     fields = [other for other in field.form.fields.values() if not other.widget.is_hidden]
-    return not field.field.required and 2 * sum(other.required for other in fields) >= len(fields)
+    if field.field.required or getattr(field.field, "is_sometimes_required", False):
+        return False
+    return 2 * sum(other.required for other in fields) >= len(fields)
 
 
 @register.inclusion_tag("components/plot.html")

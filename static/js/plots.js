@@ -7,14 +7,14 @@ const NARROW = 560;
 // Drawn this wide and scaled down to the sheet, so that a chart prints alike from any window.
 const PRINTED_TIMELINE = 1100;
 
-function theme(colours) {
+function theme(colours, width) {
   const text = { labelColor: MUTED, labelFontSize: 12, titleColor: MUTED, titleFontSize: 12, titleFontWeight: 500 };
   return {
     font: getComputedStyle(document.body).fontFamily,
     background: null,
     view: { stroke: null, continuousHeight: 240 },
     axis: { ...text, domainColor: "#b3bec4", tickColor: "#b3bec4", gridColor: "#edf0f2", titlePadding: 8 },
-    legend: { ...text, orient: "bottom", labelLimit: 260 },
+    legend: { ...text, orient: "bottom", labelLimit: 260, direction: width < NARROW ? "vertical" : "horizontal" },
     header: { ...text, labelColor: INK, labelFontWeight: 600 },
     title: { color: INK, fontSize: 13, fontWeight: 600, anchor: "start" },
     range: { category: colours },
@@ -59,7 +59,7 @@ async function draw(drawing) {
   // The interpreter (ast) and the missing default styles are what a strict content security policy needs.
   current.result = await window.vegaEmbed(drawing, fitted(spec, width), {
     mode: "vega-lite",
-    config: theme(colours),
+    config: theme(colours, width),
     ast: true,
     renderer: "svg",
     actions: false,

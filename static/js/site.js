@@ -1,6 +1,15 @@
 // Small aids on every staff page. Each page works without them.
 
+// On a phone a listing's rows become cards, in which each cell shows its column's heading.
+function labelCells(table) {
+  const headings = [...table.tHead.rows[0].cells].map((cell) => (cell.querySelector(".visually-hidden") ? "" : cell.textContent.trim()));
+  for (const cell of table.querySelectorAll("tbody td:not(:first-child)")) {
+    if (headings[cell.cellIndex] && cell.textContent.trim()) cell.dataset.label = headings[cell.cellIndex];
+  }
+}
+
 function enhance(root) {
+  root.querySelectorAll(".listing:has(thead)").forEach(labelCells);
   for (const wrap of root.querySelectorAll(".table-wrap")) scrollWatcher.observe(wrap);
   const figures = root.querySelectorAll(".plot");
   if (figures.length) import("./plots.js").then(({ show }) => figures.forEach(show));

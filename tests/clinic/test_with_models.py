@@ -59,7 +59,15 @@ def test_a_change_on_the_hads_is_judged_by_the_registrys_own_errors(clinician, p
     work_off()
 
     anxiety, depression, short = clinician.get(chart).context["note"].splitlines()[1:4]
-    assert anxiety.endswith(": reliably worse.")
-    assert depression.endswith(": not a reliable change.")
+    assert anxiety.endswith(": reliably worse (version 1).")
+    assert depression.endswith(": not a reliable change (version 1).")
     assert "5 items: 4 (registry percentile 30 by version 1)" in short
     assert [row.rises for row in clinician.get("/lists/worsened/").context["rows"]] == [[("HADS anxiety", 0, 6)]]
+
+
+def test_an_administrators_home_shows_a_version_that_awaits_approval(client, site):
+    version = add_per_visit_model(active=False)
+    client.force_login(make_user(is_administrator=True))
+    home = client.get("/")
+    assert "Version 1 Awaiting approval" in words(home)
+    assert version.get_absolute_url() in home.text

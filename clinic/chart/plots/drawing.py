@@ -17,7 +17,7 @@ BAND_FILLS = ("#ffffff", "#f8f9f5", "#fdf7ea", "#fcf0e4", "#fae9e4")
 
 STYLES: dict[str, Layer] = {
     "first": {"color": FIRST, "point": {"color": FIRST}},
-    "second": {"color": SECOND, "strokeDash": [5, 3], "point": {"color": SECOND, "shape": "diamond", "size": 60}},
+    "second": {"color": SECOND, "strokeDash": [5, 3], "point": {"color": SECOND, "shape": "diamond", "size": 95}},
 }
 
 
@@ -66,7 +66,8 @@ def markers(rows: Rows, shape: str, colour: str) -> list[Layer]:
     """Events, as a faint upright line with a shape at its top."""
     if not rows:
         return []
-    point = {"type": "point", "shape": shape, "color": colour, "size": 110, "y": -4}
+    # A cross sits lower, because it can fall on the same day as a triangle.
+    point = {"type": "point", "shape": shape, "color": colour, "size": 110, "y": 10 if shape == "cross" else -4}
     return [
         layer({"type": "rule", "color": colour, "opacity": 0.35}, rows, x=x()),
         layer(point, rows, x=x()),

@@ -34,7 +34,7 @@ class TimeAxis:
         """Every panel has the same padding, so a date falls at the same place in each. An empty layer sets the axes."""
         ends = [{"year": day.year, "month": day.month, "date": day.day, "utc": True} for day in (self.first, self.last)]
         time = x() | {"scale": {"type": "utc", "domain": ends, "nice": False}, "axis": self._ticks()}
-        plain = {"title": None, "domain": False, "ticks": False, "labelPadding": 6}
+        plain = {"title": None, "domain": False, "ticks": False, "grid": True, "labelPadding": 6}
         value = {"datum": 0, "type": "quantitative", "scale": scale, "axis": ticks and plain | ticks}
         return {
             "height": height,
@@ -77,6 +77,8 @@ class Panel:
     def series(self, field: str, label: Any, scores: Sequence[Score], style: str, *, keyed: bool = True) -> None:
         values = {each.day: _("unable") if each.value == UNABLE else round(each.value, 2) for each in scores}
         self.column(field, label, values)
+        if all(each.value == UNABLE for each in scores):
+            return
         # Under those before it, so that nothing hides a raw total.
         self.layers.insert(0, line(field, style))
         if keyed:

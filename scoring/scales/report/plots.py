@@ -24,7 +24,7 @@ def scree(factors: Result) -> Plot:
         "x": _channel("number", "ordinal", columns["number"], axis={"labelAngle": 0}),
         "y": _channel("value", "quantitative", columns["value"]),
         "color": kind,
-        "strokeDash": kind,
+        "strokeDash": kind | {"legend": None},
     }
     spec = {"mark": {"type": "line", "point": True, "tooltip": True}, "encoding": encoding}
     return Plot(_("Scree plot"), spec, rows, columns, _("Components above the dashed line are more than noise."))

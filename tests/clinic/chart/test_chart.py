@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from clinic.aggregates.updating import work_out_aggregates
+from registry.alerts.views import acknowledge
 from registry.instruments import NOT_DONE, UNABLE
 from registry.models import Action, AuditEvent, Source
 from registry.permissions import Role
@@ -72,6 +73,12 @@ def test_a_blank_does_not_take_item_9_back_and_a_zero_leaves_a_trace(patient, op
 def test_an_open_alert_stays_on_the_chart_after_its_answer_is_corrected(patient, open_chart):
     add_phq9(patient, 0, 4, replaces=add_phq9(patient, 0, 4, item_9=1))
     assert "has not been acknowledged" in words(open_chart())
+
+
+def test_the_flag_stays_after_its_alert_is_acknowledged_and_says_what_was_done(site, patient, open_chart):
+    add_phq9(patient, 0, 4, item_9=1)
+    acknowledge(patient.alerts.get(), outcome="safety_plan", note="Phoned", by=make_user(Role.CLINICIAN, site))
+    assert re.search("Thoughts of self-harm .* Acknowledged by .*: Agreed a safety plan", words(open_chart()))
 
 
 def test_an_old_score_does_not_pass_for_that_of_an_unscored_form(patient, open_chart):

@@ -1,0 +1,3 @@
+# Clinics use the 24-hour clock.
+DATETIME_FORMAT = "j M Y, H:i"
+TIME_FORMAT = "H:i"
