@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from django.db.models import Case, F, QuerySet, When
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse
 from django.utils import timezone
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import exceptions, serializers
@@ -28,6 +28,7 @@ from registry.search import identify
 logger = logging.getLogger(__name__)
 
 REQUESTS_PER_MINUTE = 1200
+BUSY_WAIT_SECONDS = 10
 LARGEST_BODY_BYTES = 2_000_000
 
 
@@ -128,15 +129,12 @@ class ApiView(APIView):
         if error is None:
             logger.error("An API request failed", exc_info=exc)
             error = ApiError(500, "server_error", "Something went wrong on the server. Its log has the cause.")
-        response = self.error_response(error)
+        response = error.response()
         if error.status == 401:
             response["WWW-Authenticate"] = "Bearer"
-        if isinstance(exc, exceptions.Throttled):
-            response["Retry-After"] = str(exc.wait)  # type: ignore[attr-defined]
+        if error.status == 429:
+            response["Retry-After"] = str(getattr(exc, "wait", BUSY_WAIT_SECONDS))
         return response
-
-    def error_response(self, error: ApiError) -> HttpResponseBase:
-        return error.response()
 
     def options(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         return HttpResponse(status=204)

@@ -14,6 +14,8 @@ MOST_RESPONSES = 1000
 MOST_DETAILS = 500
 _WORDS = {"unable": UNABLE, "not_done": NOT_DONE, None: math.nan}
 _LARGEST_ANSWER = 1e9
+_ITEMS = "; ".join(f"{key}: {', '.join(instrument.columns)}" for key, instrument in INSTRUMENTS.items())
+_VALUES = "; ".join(f"{key}: {', '.join(kind.values)}" for key, kind in DETAIL_KINDS.items())
 
 
 class Text(serializers.CharField):
@@ -39,7 +41,7 @@ class Day(serializers.DateField):
 
 class DetailBody(Strict):
     kind = serializers.ChoiceField(list(DETAIL_KINDS))
-    value = Text(max_length=32)
+    value = Text(max_length=32, help_text=f"By kind. {_VALUES}.")
     starts_on = Day(required=False, allow_null=True)
     ends_on = Day(required=False, allow_null=True)
 
@@ -77,7 +79,7 @@ class ResponseBody(Strict):
     patient_id = Text(max_length=64)
     instrument = serializers.ChoiceField(list(INSTRUMENTS))
     date = Day()
-    answers = Answers(help_text="By item, as in the codebook. An item that is left out is blank.")
+    answers = Answers(help_text=f"By item; one that is left out is blank. {_ITEMS}.")
     scheduled = Boolean(required=False, allow_null=True)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:

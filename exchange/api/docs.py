@@ -12,11 +12,13 @@ from django.views.decorators.csrf import csrf_exempt
 from exchange.api.base import LARGEST_BODY_BYTES, REQUESTS_PER_MINUTE
 from exchange.api.errors import MEANINGS, ApiError
 from exchange.api.research import MOST_PAGE_ROWS, PAGE_ROWS, WHOLE_TABLE_COST
+from exchange.exporting.responses import MOST_AT_ONCE
 
 Schema = dict[str, Any]
 
 LIMITS = (
     f"A token may make {REQUESTS_PER_MINUTE:,} requests a minute; a file or a manifest counts as {WHOLE_TABLE_COST}. "
+    f"A web process sends {MOST_AT_ONCE} files at a time. "
     f"A JSON page has {PAGE_ROWS:,} rows, or up to {MOST_PAGE_ROWS:,} with `limit`. "
     f"A JSON body may have {LARGEST_BODY_BYTES:,} bytes."
 )

@@ -9,7 +9,7 @@ from drf_spectacular.utils import OpenApiResponse
 from rest_framework import exceptions, serializers
 from rest_framework.settings import api_settings
 
-from exchange.exporting.schema import ExportError, NoSnapshotError
+from exchange.exporting.schema import BusyError, ExportError, NoSnapshotError
 
 MEANINGS = {
     400: "The request is not valid. `fields` names each cause.",
@@ -70,6 +70,8 @@ def as_api_error(error: Exception) -> ApiError | None:
     match error:
         case ApiError():
             return error
+        case BusyError():
+            return ApiError(429, "busy", str(error))
         case NoSnapshotError():
             return ApiError(404, "no_snapshot", str(error))
         case ExportError():

@@ -16,6 +16,10 @@ class ExportError(Exception):
         self.parameter = parameter
 
 
+class BusyError(ExportError):
+    pass
+
+
 class NoSnapshotError(ExportError):
     pass
 

@@ -1,6 +1,7 @@
 """The tables that can be exported. Their columns depend on the declarations alone, never on the data."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cache
 
 from exchange.exporting.measures import measure_columns
@@ -58,7 +59,14 @@ def _catalogue(identified: bool, adjusted: tuple[tuple[str, str], ...]) -> dict[
     if identified:
         # Dates of diagnosis are often known only to the year, and 1 January would give a patient's shift away.
         tables.append(_periods(who, "details", "Every recorded demographic, condition, treatment and permission."))
-    return {table.name: table for table in tables}
+    return {table.name: table if identified else _with_dates_marked(table) for table in tables}
+
+
+def _with_dates_marked(table: Table) -> Table:
+    columns = [
+        replace(each, label=f"{each.label} (shifted)") if each.type == "date" else each for each in table.columns
+    ]
+    return replace(table, columns=tuple(columns))
 
 
 def derived_columns(names: Collection[str]) -> set[str]:
@@ -86,10 +94,16 @@ def _patients(who: tuple[Column, ...], identified: bool) -> Table:
     capped = flag(
         "age_capped",
         f"The age is given as {OLDEST_AGE}",
-        f"So it is for anyone who is {OLDEST_AGE} or more by their last date, or intervals would reveal an older age.",
+        f"For anyone who is {OLDEST_AGE} or more by their last date, since intervals would reveal an older age.",
     )
     states = [
-        Column(name, DETAIL_KINDS[key].label, "category", DETAIL_KINDS[key].values, note="Null if never recorded.")
+        Column(
+            name,
+            DETAIL_KINDS[key].label,
+            "category",
+            DETAIL_KINDS[key].values,
+            note=f"If never recorded: {DETAIL_KINDS[key].default or 'null'}.",
+        )
         for key, name in state_columns(identified).items()
     ]
     columns = (

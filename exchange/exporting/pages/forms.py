@@ -28,11 +28,13 @@ class ProjectForm(forms.ModelForm):
         required=False,
         help_text=_("Only users who are researchers can be members."),
     )
-    sites = forms.ModelMultipleChoiceField(Site.objects.all(), label=_("Sites"), widget=forms.CheckboxSelectMultiple)
+    sites = forms.ModelMultipleChoiceField(
+        Site.objects.all(), label=_("Sites"), widget=forms.CheckboxSelectMultiple({"class": "in-columns"})
+    )
     tables = forms.MultipleChoiceField(
         label=_("Tables"),
         choices=_table_choices,
-        widget=forms.CheckboxSelectMultiple({"class": "columns"}),
+        widget=forms.CheckboxSelectMultiple({"class": "in-columns"}),
         help_text=_("The table “visits” has every score. Each instrument’s own table adds its items."),
     )
     ends_on = DayField(label=_("Last day of access"))
@@ -99,7 +101,7 @@ class DownloadForm(forms.Form):
         ]
         fields["snapshot"].required = False
         fields["table"].choices = [
-            (ALL, _("All, with codebook and manifest")),
+            (ALL, _("All tables")),
             *((name, name) for name in project.tables),
         ]
         fields["site"].choices = [("", _("Any")), *project.sites.values_list("code", "name")]

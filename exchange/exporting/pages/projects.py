@@ -119,6 +119,7 @@ def _under_way(project: Project) -> QuerySet[Snapshot]:
 def _project_page(request: HttpRequest, project: Project, **forms: Any) -> HttpResponse:
     user = user_of(request)
     example = reverse("api:table", kwargs={"table": "visits" if "visits" in project.tables else project.tables[0]})
+    month = f"{timezone.localdate():%Y-%m}"
     context = {
         "project": project,
         "is_member": Project.objects.open_to(user).filter(pk=project.pk).exists(),
@@ -130,6 +131,8 @@ def _project_page(request: HttpRequest, project: Project, **forms: Any) -> HttpR
         "tokens": project.tokens.select_related("owner"),
         "example_url": request.build_absolute_uri(f"{example}?format=csv"),
         "download_form": DownloadForm(project),
-        "snapshot_form": SnapshotForm(project, initial={"name": f"{timezone.localdate():%Y-%m}"}),
+        "snapshot_form": SnapshotForm(
+            project, initial={} if project.snapshots.ready().filter(name=month) else {"name": month}
+        ),
     }
     return render(request, "exchange/research/project.html", context | forms)

@@ -12,7 +12,7 @@ from exchange.models import Project, Token
 from registry.accounts.staff import set_registry_roles, set_site_roles
 from registry.models import Membership, User
 from registry.permissions import Role
-from tests.exchange.researching import Api, SiteSystem, Study
+from tests.exchange.researching import Api, SiteSystem, Study, body_of
 from tests.factories import make_site, make_user
 
 pytestmark = pytest.mark.django_db
@@ -90,11 +90,23 @@ def test_a_token_past_its_rate_waits_for_the_next_minute(monkeypatch):
     monkeypatch.setattr(base, "REQUESTS_PER_MINUTE", 11)
     monkeypatch.setattr(timezone, "now", lambda: now)
 
-    assert [study.get(path).status_code for path in ("visits/?format=csv", "", "")] == [200, 200, 429]
+    study.file("visits")
+    assert [study.get("").status_code for _ in range(2)] == [200, 429]
     assert study.get("")["Retry-After"] == "15"
     assert other.get("").status_code == 200
     now += timedelta(seconds=15)
     assert study.get("").status_code == 200
+
+
+def test_downloads_cannot_take_every_thread_from_the_clinics():
+    make_site()
+    study = Study()
+    first, *others, refused = (study.get("visits/", format="csv") for _ in range(5))
+
+    assert (refused.status_code, refused["Retry-After"], study.get("visits/").status_code) == (429, "10", 200)
+    body_of(first)
+    assert study.file("visits")
+    assert all(map(body_of, others))
 
 
 def test_errors_have_one_shape():
