@@ -4,6 +4,7 @@
 """
 
 import csv
+import hashlib
 import json
 import tempfile
 from pathlib import Path
@@ -17,6 +18,9 @@ PREPARE = """
 from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret
 # The backup must outlive the demo project's usual term.
 Project.objects.update(ends_on="2999-01-01")
+from exchange.exporting.snapshots import request_snapshot
+from jobs.work import work_until_finished
+work_until_finished(request_snapshot(Project.objects.get(), name="kept", by=None).job)
 TOTP.activate(User.objects.get(username="researcher"), generate_totp_secret())
 """
 READ_TWO_FACTOR = """
@@ -27,7 +31,12 @@ result = decrypt(Authenticator.objects.get(type="totp").data["secret"])
 
 def what_needs_the_keys(home):
     visits = csv.DictReader(home.run("export", "visits", "--project", "demo").stdout.splitlines())
-    return {"pseudonyms": sorted({row["patient"] for row in visits}), "two_factor_secret": home.python(READ_TWO_FACTOR)}
+    snapshot = home.run("export", "visits", "--project", "demo", "--snapshot", "kept").stdout
+    return {
+        "pseudonyms": sorted({row["patient"] for row in visits}),
+        "snapshot_sha256": hashlib.sha256(snapshot.encode()).hexdigest(),
+        "two_factor_secret": home.python(READ_TWO_FACTOR),
+    }
 
 
 if __name__ == "__main__":
