@@ -28,9 +28,10 @@ def table_from_rows(rows: Iterator[Row], name: str = "") -> Table:
     header_at = _find_header(opening)
     if header_at is None:
         return Table([], np.empty(0, np.int64), name)
-    header = [tidied(cell) for cell in opening[header_at]]
+    header, groups = _names_and_groups(opening[header_at - 1] if header_at else [], opening[header_at])
     encoders, count = _encode(chain(opening[header_at + 1 :], rows), len(header))
     columns = [encoder.column(title) for encoder, title in zip(encoders, chain(header, repeat("")), strict=False)]
+    columns[: len(groups)] = [replace(column, group=group) for column, group in zip(columns, groups, strict=False)]
     lines = np.arange(count) + header_at + 2
     for surplus in columns[len(header) :]:
         if any(surplus.values):
@@ -86,10 +87,33 @@ def _find_header(rows: list[Row]) -> int | None:
     # An index column, as R and pandas write it, has no name.
     needed = max(median_low(counts) - 1, min(2, max(counts)))
     for (at, cells), (_, following) in zip(filled, [*filled[1:], (0, [])], strict=True):
+        if at + 1 < len(rows) and _is_split_header(rows[at], rows[at + 1], needed):
+            return at + 1
         is_outdone = len(following) > len(cells) + (not rows[at][0].strip()) and _could_be_names(following)
         if len(cells) >= needed and not is_outdone:
             return at
     return filled[0][0]
+
+
+def _is_split_header(upper: Row, lower: Row, needed: int) -> bool:
+    """The first columns are named above, and the items of each question below, as SurveyMonkey has it."""
+    pairs = [(bool(high.strip()), bool(low.strip())) for high, low in zip_longest(upper, lower, fillvalue="")]
+    is_complementary = (
+        pairs[:1] == [(True, False)] and pairs.count((False, True)) > 1 and sum(map(any, pairs)) >= needed
+    )
+    named_above = [cell for cell in upper if cell.strip()]
+    return is_complementary and len(named_above) > 1 and _could_be_names(named_above)
+
+
+def _names_and_groups(upper: Row, lower: Row) -> tuple[list[str], list[str]]:
+    """Each column's name, and the heading in the row above that reaches it."""
+    is_split, group = _is_split_header(upper, lower, 0), ""
+    names, groups = [], []
+    for high, low in zip_longest(map(tidied, upper), map(tidied, lower), fillvalue=""):
+        group = high or group
+        names.append(high if is_split and high and low in ("", "Response", "Open-Ended Response") else low)
+        groups.append(group)
+    return names[: None if is_split else len(lower)], groups
 
 
 def _could_be_names(cells: list[str]) -> bool:

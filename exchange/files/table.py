@@ -15,12 +15,13 @@ Indices = NDArray[np.integer]
 
 @dataclass(frozen=True, slots=True)
 class Column:
-    """Row `i` holds `values[codes[i]]`: trimmed text, with "" for an empty cell."""
+    """Row `i` holds `values[codes[i]]`: trimmed text, or "" if empty. `group` is a heading above the name."""
 
     name: str
     values: list[str]
     codes: Indices
     label: str = ""
+    group: str = ""
     value_labels: dict[str, str] = field(default_factory=dict)
     declared_missing: frozenset[str] = frozenset()
 

@@ -81,20 +81,26 @@ def _reason_to_skip(sheet: Sheet, sheets: list[Sheet], mapping: Mapping, finding
         return "The registry works it out from the other sheets."
     if not sheet.size:
         return "There is a header, but no rows of data."
-    targets = {each.target for each in sheet.plan} - {""}
     unused = [each.key for each in sheet.plan if not each.target and not each.is_mapped]
-    if "patient_id" not in targets:
+    if not any(each.target == "patient_id" for each in sheet.plan):
         reason = "No column gives the patient’s identifier."
         if len(sheets) == 1 or sheet.has_answers:
             reason += f" Map one to patient_id{f', such as {listed(unused)}' * bool(unused)}."
         if sheet.has_answers and len(sheets) > 1:
             findings.faults.add_for_file(f"Sheet {sheet.name} holds answers. {reason}")
         return reason
-    is_list_of_patients = targets <= {"site", "patient_id"} and not unused
-    if not (is_list_of_patients or any(_is_content(target) for target in targets)):
+    if not _lists_patients(sheet):
         hint = f" Map those to import among {listed(unused)}." * bool(unused)
         return f"No column is recognised as an answer or a detail.{hint}"
     return ""
+
+
+def _lists_patients(sheet: Sheet) -> bool:
+    """Whether the sheet says anything of its patients, or is plainly nothing but a list of them."""
+    is_bare_list = all(
+        each.target in ("site", "patient_id") or (each.is_mapped and not each.target) for each in sheet.plan
+    )
+    return is_bare_list or any(_is_content(each.target) for each in sheet.plan if each.target)
 
 
 def _is_content(target: str) -> bool:
@@ -112,7 +118,7 @@ def _read_sheet(
         contents.responses[instrument.key].append(responses)
     contents.claims += read_details(visits, mapping, findings)
     read_identities(visits, contents.identities, findings)
-    if not sheet.has_answers and not sheet.find("value"):
+    if not sheet.has_answers and not sheet.find("value") and _lists_patients(sheet):
         findings.rows.mark(sheet.rows, Outcome.REPEATED)
         patients.of(sheet.rows)
     patients.report(findings)

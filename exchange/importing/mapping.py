@@ -23,6 +23,7 @@ SETTINGS: dict[str, tuple[int, tuple[str, ...]]] = {
     "values": (2, ()),
     "visit_dates": (1, ()),
     "date_order": (1, (dates.DAY_FIRST, dates.MONTH_FIRST, dates.YEAR_FIRST, dates.EXCEL_DAYS, dates.STATA_DAYS)),
+    "partial_dates": (1, ("middle", "blank")),
     "coding": (1, ("0-3", "1-4")),
     "hads": (0, ("scores", "positions")),
     "missing_codes": (1, ("blank", "refuse")),
@@ -32,7 +33,7 @@ SETTINGS: dict[str, tuple[int, tuple[str, ...]]] = {
     "zero_totals": (1, ("blank", "keep")),
 }
 # One word may stand for every column or instrument in these.
-_BLANKET = {"date_order", "coding", "absent_items", "zero_totals"}
+_BLANKET = {"date_order", "partial_dates", "coding", "absent_items", "zero_totals"}
 # These describe one file's contents, where the rest describe a layout.
 _NOT_SAVED = {"site", "date", "visit_dates"}
 

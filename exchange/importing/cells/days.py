@@ -12,6 +12,7 @@ from exchange.importing import dates
 from exchange.importing.columns.plan import Assignment
 from exchange.importing.findings import Findings, quoted
 from exchange.importing.mapping import Mapping
+from exchange.importing.targets import TARGETS
 from exchange.importing.vocabulary import is_blank
 
 Days = NDArray[np.datetime64]
@@ -47,6 +48,8 @@ def read_dates(assignment: Assignment, mapping: Mapping, findings: Findings, tod
     blanked = {text for text, value in mapping.under("values", assignment.key).items() if not value}
     blanked |= column.declared_missing
     texts, merged = distinct(["" if text in blanked else dates.without_time(text) for text in column.values])
+    if assignment.target != "date" and not TARGETS[assignment.target].instrument:
+        texts = _completed(texts, assignment.key, mapping, findings, today)
     # Nobody on a registry of self-rated mood is an infant, so a birth year of 25 is 1925 before it is 2025.
     latest_year = today.year - 10 if assignment.target == "birth_date" else today.year + 30
     readings = [dates.readings(text, latest_year) for text in texts]
@@ -65,6 +68,24 @@ def read_dates(assignment: Assignment, mapping: Mapping, findings: Findings, tod
         causes.append(cause)
     codes = merged[column.codes]
     return DateColumn(assignment.key, np.array(days, "datetime64[D]")[codes], codes, causes)
+
+
+def _completed(texts: list[str], key: str, mapping: Mapping, findings: Findings, today: date) -> list[str]:
+    """Of a birth or a diagnosis long ago, often only the year or the month is known."""
+    middles = {}
+    for text in texts:
+        if partial := re.fullmatch(r"(19[0-9]{2}|20[0-9]{2})(?:-(0[1-9]|1[0-2]))?", text):
+            year, month = int(partial[1]), partial[2]
+            first, middle = (
+                date(year, int(month), day) if month else date(year, at, 1) for day, at in ((1, 1), (15, 7))
+            )
+            middles[text] = max(first, min(middle, today))
+    choice = mapping.get("partial_dates", key)
+    if middles and not choice:
+        text, middle = next(iter(middles.items()))
+        options = {"middle": f"Take the middle: {spelt_out(middle)}", "blank": "Leave such dates out"}
+        findings.ask(("partial_dates", key), f"Column {key} has {quoted(text)}, which gives no day.", options)
+    return [text if text not in middles else "" if choice == "blank" else middles[text].isoformat() for text in texts]
 
 
 def _order(

@@ -78,13 +78,13 @@ class _Reader:
         kind, source = target.kind, parts.get("value") or parts.get("date")
         assert kind is not None
         implied = target.value or next((value for value in kind.values if value in ("relapse", "unspecified")), "")
-        if source is None or ("value" not in parts and not (implied or kind.group == "permission")):
+        if source is None or ("value" not in parts and not implied):
             return self._drop(parts, f"No column gives the value of {kind.label}")
         if kind.shape == "period" and kind.dated == "required" and "date" not in parts:
             return self._drop(parts, f"{kind.label} needs a column for its date")
         if "value" not in parts:
             meanings: list[Meaning] = [
-                () if is_blank(text) else ((kind.key, implied or "yes"),) for text in source.column.values
+                () if is_blank(text) else ((kind.key, implied),) for text in source.column.values
             ]
             return self._claims(source, meanings, parts)
         meanings = self._meanings(source, lambda text: _meaning(kind, target.value, text))

@@ -14,7 +14,7 @@ from exchange.importing.findings import Findings, Outcome
 from exchange.importing.targets import IDENTITY
 
 # Not the usual list of blanks: Na and Null are surnames.
-_NO_NAME = {"", "NA", "N/A", "n/a", "NULL", "nan", "NaN", "<NA>", "#N/A", ".", "-"}
+_NO_NAME = {"", "NA", "N/A", "n/a", "NULL", "nan", "NaN", "<NA>", "#N/A", ".", "-", "anonymous"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,13 @@ def read_identities(visits: Visits, identities: Identities, findings: Findings) 
         texts = ["" if text in _NO_NAME else unescaped(text) for text in column.values]
         positions = np.flatnonzero(np.array(list(map(bool, texts)), bool)[column.codes])
         rows = visits.sheet.rows[positions]
+        if (
+            name == "email"
+            and not found.is_mapped
+            and _is_shared(column.codes[positions], visits.patients.numbers[positions])
+        ):
+            found.drop("Several patients have one address, so it may be that of whoever typed the forms")
+            continue
         patients, codes = visits.patients.of(rows), column.codes[positions]
         findings.rows.mark(rows, Outcome.REPEATED)
         days = visits.dates_in(found, rows) if name == "birth_date" else None
@@ -49,6 +56,12 @@ def read_identities(visits: Visits, identities: Identities, findings: Findings) 
                 if not is_same(earlier.value, value):
                     clashes.append((row, earlier.row))
         findings.faults.add([row for row, _ in clashes], found.key, _clash(label, clashes, findings))
+
+
+def _is_shared(codes: Indices, patients: Indices) -> bool:
+    """More than a couple, who may well share an address."""
+    pairs = np.unique(np.column_stack([codes, patients]), axis=0)
+    return bool(np.bincount(pairs[:, 0]).max(initial=0) > 2)
 
 
 def is_same(first: object, second: object) -> bool:

@@ -43,10 +43,11 @@ def split_instrument(header: Words) -> tuple[Instrument, Words] | None:
 
 
 def instrument_named_in(text: str) -> Instrument | None:
-    header = words(text)
-    by_code = (each for each in INSTRUMENTS.values() if each.loinc and each.loinc in _LOINC.findall(text))
-    by_name = (found[0] for at in range(len(header)) if (found := split_instrument(header[at:])))
-    return next(by_code, None) or next(by_name, None)
+    """The instrument that a title names, unless it names several."""
+    header = words(text[-300:])
+    named = {key for key, each in INSTRUMENTS.items() if each.loinc in _LOINC.findall(text)}
+    named |= {found[0].key for at in range(len(header)) if (found := split_instrument(header[at:]))}
+    return INSTRUMENTS[named.pop()] if len(named) == 1 else None
 
 
 def match_item_name(header: Words) -> Match | None:

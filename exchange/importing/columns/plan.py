@@ -6,8 +6,16 @@ from dataclasses import dataclass
 
 from exchange.exporting.tables import derived_columns
 from exchange.files.table import Column
-from exchange.importing.columns.headers import match_header
-from exchange.importing.columns.items import LOOSE, NAME, PREFIXED, match_item, split_instrument
+from exchange.importing.columns.headers import match_header, matches_column
+from exchange.importing.columns.items import (
+    DERIVED,
+    LOOSE,
+    NAME,
+    PREFIXED,
+    instrument_named_in,
+    match_item_name,
+    split_instrument,
+)
 from exchange.importing.columns.visits import split_visits
 from exchange.importing.mapping import Mapping
 from exchange.importing.targets import IGNORE, TARGETS, is_answer, questions_of
@@ -48,6 +56,7 @@ def assign(
     plan = [Assignment(key, column) for key, column in zip(_keys(columns), columns, strict=True)]
     derived = derived_columns([each.key for each in plan])
     visits = split_visits([each.key for each in plan if each.key not in derived])
+    is_long = any(matches_column("item", each.key) for each in plan)
     for each in plan:
         if each.key in derived:
             each.drop("The registry works it out")
@@ -55,8 +64,11 @@ def assign(
         stem, each.visit = visits.get(each.key, (None, ""))
         each.header = stem or words(each.column.name)
         match = match_header(" ".join(stem) if stem else each.column.name, each.column.label)
-        if not match and hint and re.fullmatch(r"(q|item|question)?[0-9]{1,2}", squashed(each.header)):
-            match = match_item(f"{hint.key} item {each.header[-1]}")
+        if each.header and (not match or (match.target == "value" and not is_long)):
+            within = instrument_named_in(each.column.group) or hint
+            header = (*words(within.key), *each.header) if within else ()
+            if found := match_item_name(header):
+                match, each.header = found, header
         each.target, each.rank = (match.target, match.rank) if match else ("", NAME)
     _apply_mapping(plan, mapping, sheet)
     for visit in {each.visit for each in plan}:
@@ -161,8 +173,16 @@ def _drop_stray_matches(plan: list[Assignment]) -> None:
                 each.drop("May be item 2 or the total of a two-item form")
             elif instrument.kind == "mood" and not split_instrument(each.header) and not present and each.rank == NAME:
                 each.drop(f"No item of the {instrument.label} is beside it")
+            elif each.rank == DERIVED and _has_trial_beside(each, found):
+                each.drop("It is worked out from the trials")
             elif _is_everyday_word(each) and len(present) < 3 and not _has_other_measures(instrument, by_instrument):
                 each.drop(f"Map it if it is a rating on the {instrument.title}")
+
+
+def _has_trial_beside(mean: Assignment, found: list[Assignment]) -> bool:
+    scales = mean.instrument.scales.values() if mean.instrument else ()
+    trials = next((scale.items for scale in scales if scale.method == "mean" and mean.target in scale.items), ())
+    return any(each.rank < DERIVED and each.target in trials for each in found)
 
 
 def _is_everyday_word(each: Assignment) -> bool:

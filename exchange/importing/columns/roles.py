@@ -6,6 +6,7 @@ import numpy as np
 
 from exchange.importing import dates
 from exchange.importing.columns.headers import matches_column
+from exchange.importing.columns.items import DERIVED
 from exchange.importing.columns.plan import Assignment
 from exchange.importing.findings import Findings, listed, quoted
 from exchange.importing.mapping import Mapping
@@ -22,7 +23,10 @@ def settle_layout(plan: list[Assignment]) -> None:
     unused = set() if is_long else {"item", "instrument"}
     unused |= set() if is_events else {"kind", "starts_on", "ends_on"}
     unused |= set() if is_long or (is_events and "kind" in targets) else {"value"}
+    unused |= {"visit"} if "date" in targets else set()
     for each in plan:
+        if each.target == "contact_date" and "contact" not in targets and not each.is_mapped:
+            each.target, each.rank = "date", DERIVED
         if is_events and each.target == "date" and not each.is_mapped:
             # Beside answers, StartDate and EndDate time the sitting. Here they bound a period.
             each.target = next((key for key in ("starts_on", "ends_on") if matches_column(key, each.key)), "date")

@@ -36,6 +36,12 @@ def split_visits(names: list[str]) -> dict[str, Split]:
     if len(visits) == 1 and not visits & dated and any(map(is_answer, whole.values())):
         return {}
     complete = _complete_instruments(whole, splits, dated)
+    # Beside date_2, walk2 is the second trial. Only beside date2 is it the second visit's walk.
+    glued = {name for name in names if re.search(r"[^\W\d_][0-9]+$", name)}
+    if not any(_is_visit_date(target) and not is_marked for name in glued for _, _, target, is_marked in splits[name]):
+        complete |= {
+            name for name in glued & whole.keys() if not any(split[3] and split[1] in dated for split in splits[name])
+        }
     chosen = {}
     for name, candidates in splits.items():
         candidates.sort(key=lambda candidate: not candidate[3])
@@ -84,7 +90,7 @@ def _complete_instruments(
     for name, target in whole.items():
         opening = split_instrument(words(name))
         if opening and opening[0].kind == "mood" and is_answer(target):
-            by_instrument[opening[0].key].append(name)
+            by_instrument[opening[0].key, re.sub("[0-9]+", "#", name)].append(name)
     kept = set()
     for names in by_instrument.values():
         instrument = TARGETS[whole[names[0]]].instrument

@@ -186,3 +186,16 @@ def test_a_file_that_gives_nothing_says_why(load, text, phrase):
 def test_a_faulty_mapping_is_named(load):
     assert "Did you mean" in load("id,x\n1,1", "--set", "columns.x=gad_1").text
     assert "no setting “order”" in load("id,x\n1,1", "--set", "order=1").text
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ",,PHQ-9,,,,,,,,,GAD-7\nDate,ID,1,2,3,4,5,6,7,8,9,Total",
+        "Date,ID,PHQ-9,,,,,,,,,GAD-7\n,,Q1,Q2,Q3,Q4,Q5,Q6,Q7,Q8,Q9,Score",
+        f"Start Date,Patient ID,How often?,,,,,,,,,GAD-7\n,Open-Ended Response,{PHQ},Response",
+    ],
+)
+def test_headers_in_two_rows(load, header):
+    ran = load(f"{header}\n2024-01-15,1,1,1,1,1,1,1,1,1,0,12\n2024-01-15,2,2,1,1,1,1,1,1,1,0,3")
+    assert (values("phq9_total"), values("gad7_total")) == (["8", "9"], ["12", "3"]), ran.text

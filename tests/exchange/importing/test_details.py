@@ -95,3 +95,21 @@ def test_a_gap_in_an_identity_is_filled_and_a_change_is_a_conflict(load):
     assert load("id,dob\n1,1980-01-01").ok
     assert "“1981-01-01” here and “1980-01-01” in the registry" in load("id,dob\n1,1981-01-01").text
     assert Identity.objects.get().birth_date == date(1980, 1, 1)
+
+
+def test_a_year_alone_is_asked_about(load):
+    text = "id,ms_type,diagnosis_date\n1,RRMS,2010"
+    assert "1 July 2010" in load(text).text
+    assert load(text, "--set", "partial_dates=middle").ok
+    assert details() == ["1 condition ms 2010-07-01", "1 ms_type relapsing"]
+
+
+def test_neither_a_date_of_contact_nor_a_typist_s_address_is_taken_for_the_patient_s(load):
+    rows = "\n".join(f"{at},2024-01-15,nurse@example.org,5" for at in range(3))
+    assert load(f"id,contact_date,Email Address,phq9\n{rows}").ok
+    assert details() == []
+    assert not Identity.objects.exclude(email="").exists()
+
+
+def test_a_file_whose_columns_all_fall_away_enrols_nobody(load):
+    assert not load("id,steroids\n1,IV").ok

@@ -158,3 +158,12 @@ def test_numbered_totals_are_visits_only_beside_their_dates():
     assert targets("date", "phq9_1", "phq9_2") == ["date", "phq1", "phq2"]
     assert targets("date", "walk_t1", "walk_t2") == ["date", "walk1", "walk2"]
     assert targets("date", "phq9", "date", "phq9") == ["date", "phq9_total", "date@2", "phq9_total@2"]
+
+
+def test_a_first_visit_may_have_no_suffix():
+    names = ["date", *PHQ_ITEMS, "walk1", "walk2"]
+    assert targets(*names, *(f"{name}_2" for name in names)) == [*names, *(f"{name}@2" for name in names)]
+
+
+def test_a_mean_is_not_taken_for_a_trial_beside_another():
+    assert targets("walk", "walk2", "peg_other") == ["", "walk2", "peg_other1"]
