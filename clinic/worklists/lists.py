@@ -119,7 +119,7 @@ _WORKLISTS = (
         tab=_("In remission"),
         heading=_("Risk of relapse"),
         explanation=_("The risk of relapse is a rough guide. A low one is never a reason to withhold care."),
-        when_empty=_("Risks appear here for patients in remission, once a relapse model is active."),
+        when_empty=_("Nobody has a current risk. That needs a recent visit in remission, and an active model."),
         order="-risk",
         holds=lambda today: Q(risk_until__gte=today),
     ),
