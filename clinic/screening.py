@@ -43,7 +43,7 @@ class Finding(NamedTuple):
             return _("Item 9 unanswered")
         if self.what == SELF_HARM:
             return _("Item 9 above zero")
-        wording = _("{scale} at least {score}") if self.at_least else "{scale} {score}"
+        wording = _("{scale}: at least {score}") if self.at_least else "{scale}: {score}"
         return wording.format(scale=short_label(self.what), score=self.score)
 
 

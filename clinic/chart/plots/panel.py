@@ -9,7 +9,7 @@ from typing import Any, Self
 from django.utils.html import format_html_join
 from django.utils.translation import gettext as _
 
-from clinic.chart.plots.drawing import Layer, layer, line, markers, tooltips, x
+from clinic.chart.plots.drawing import STYLES, Layer, layer, line, markers, tooltips, x
 from clinic.chart.record import Score
 from registry.instruments import UNABLE
 from registry.plots import Plot
@@ -102,5 +102,6 @@ class Panel:
         columns = self._columns | ({"notes": _("Notes")} if has_notes else {})
         rows = [{"day": day, **dict.fromkeys(columns, "–"), **row} for day, row in sorted(self._by_day.items())]
         spec = axis.spec([*self.behind, *self.layers, tooltips(columns)], height=height, scale=scale, ticks=ticks)
-        key = format_html_join(" ", '<span class="key {}">{}</span>', self.keys.items())
+        lines_first = sorted(self.keys.items(), key=lambda each: each[0] not in STYLES)
+        key = format_html_join(" ", '<span class="key {}">{}</span>', lines_first)
         return Plot(title, spec, rows, {"day": _("Date"), **columns}, key)

@@ -40,12 +40,12 @@ def review(client, patient, *responses, **fields):
     ("instrument", "answers", "expected"),
     [
         ("phq9", [1, 1, 1, 1, 1, 1, 1, 2, 0], []),
-        ("phq9", [2, 2, 1, 1, 1, 1, 1, 1, 0], ["PHQ-9 10"]),
-        ("phq9", [2, 1, 0, 0, 0, 0, 0, 0, 0], ["PHQ-2 3"]),
-        ("phq9", {"phq3": 3, "phq4": 3, "phq5": 3, "phq6": 3, "phq9": 0}, ["PHQ-9 at least 12"]),
+        ("phq9", [2, 2, 1, 1, 1, 1, 1, 1, 0], ["PHQ-9: 10"]),
+        ("phq9", [2, 1, 0, 0, 0, 0, 0, 0, 0], ["PHQ-2: 3"]),
+        ("phq9", {"phq3": 3, "phq4": 3, "phq5": 3, "phq6": 3, "phq9": 0}, ["PHQ-9: at least 12"]),
         ("gad7", [2, 2, 2, 1, 1, 1, 0], []),
-        ("gad7", [2, 2, 2, 1, 1, 1, 1], ["GAD-7 10"]),
-        ("hads", [1, 1] * 6 + [1, 2], ["HADS depression 8"]),
+        ("gad7", [2, 2, 2, 1, 1, 1, 1], ["GAD-7: 10"]),
+        ("hads", [1, 1] * 6 + [1, 2], ["HADS depression: 8"]),
         ("hads", [3] * 6 + [NOT_DONE, 3, 3, NOT_DONE, NOT_DONE, 3, 3, NOT_DONE], []),
     ],
 )
@@ -62,7 +62,7 @@ def test_an_unanswered_item_9_is_listed_whatever_the_total(clinician, patient):
 
 def test_a_later_negative_screen_does_not_clear_one_entered_here(clinician, patient):
     add_totals(patient, {30: 15, 1: 2})
-    assert findings(clinician) == ["PHQ-9 15"]
+    assert findings(clinician) == ["PHQ-9: 15"]
 
 
 def test_of_imported_history_only_the_latest_score_and_item_9_count(clinician, site):
@@ -72,7 +72,7 @@ def test_of_imported_history_only_the_latest_score_and_item_9_count(clinician, s
     add_response(ill, "phq9", ago(150), {"phq9": 0}, source=Source.IMPORT)
     add_phq9(flagged, 100, 3, item_9=1, source=Source.IMPORT)
 
-    assert findings(clinician) == ["Item 9 above zero", "PHQ-9 12"]
+    assert findings(clinician) == ["Item 9 above zero", "PHQ-9: 12"]
 
 
 def test_a_review_clears_only_what_the_clinician_saw_and_is_audited(clinician, patient):
@@ -81,7 +81,7 @@ def test_a_review_clears_only_what_the_clinician_saw_and_is_audited(clinician, p
     for _ in range(2):
         assert review(clinician, patient, seen, next="/lists/screens/").url == "/lists/screens/"
 
-    assert findings(clinician) == ["PHQ-9 18"]
+    assert findings(clinician) == ["PHQ-9: 18"]
     assert AuditEvent.objects.get(action=Action.SCREEN_REVIEWED).detail == {"responses": [seen.pk]}
     assert review(clinician, patient, meanwhile, next="//elsewhere.invalid/").url == "/"
     assert findings(clinician) == []
@@ -91,7 +91,7 @@ def test_a_correction_needs_a_new_review_and_a_voided_form_none(clinician, patie
     first = add_phq9(patient, 0, 12)
     review(clinician, patient, first)
     corrected = add_phq9(patient, 0, 21, replaces=first)
-    assert findings(clinician) == ["PHQ-9 21"]
+    assert findings(clinician) == ["PHQ-9: 21"]
 
     with change(by=None, source=Source.FORM, reason="Wrong patient") as draft:
         draft.revise(Response.objects.filter(pk=corrected.pk), voided=True)
@@ -191,7 +191,7 @@ def test_a_form_is_listed_ahead_of_a_large_import(clinician, site, patient, monk
     add_phq9(patient, 0, 12)
 
     home = words(clinician.get("/"))
-    assert "PHQ-9 12" in home
+    assert "PHQ-9: 12" in home
     assert "still taking in a large import" in home
     work_off()
     assert "still taking in" not in words(clinician.get("/"))
@@ -209,7 +209,7 @@ def test_a_slow_rebuild_does_not_overwrite_a_fresher_row(clinician, patient, mon
 
     monkeypatch.setattr(upkeep, "work_out_statuses", overtaken)
     upkeep.rebuild()
-    assert findings(clinician) == ["PHQ-9 12"]
+    assert findings(clinician) == ["PHQ-9: 12"]
 
 
 def test_verify_finds_a_wrong_row_and_the_command_mends_it(patient):
