@@ -49,7 +49,7 @@ def summary(report: Report, parameters: Report) -> Section:
         groups = "; ".join(
             str(GROUP_LABELS[key]) for key in parameters["doubtful"] if key not in parameters["withheld"]
         )
-        text = _("It is probably miscalibrated in these groups, so their risks carry a warning: %(groups)s.")
+        text = _("The model is probably miscalibrated in these groups, so their risks carry a warning: %(groups)s.")
         blocks.append(Notice(text % {"groups": groups}, "warning"))
     adjusted_c = with_interval(validation["c"], validation["c_low"], validation["c_high"])
     rows: list[list[str | None]] = [
