@@ -5,6 +5,8 @@ Each analysis is a module here with `add_arguments(parser)`, `run(options) -> di
 
 import argparse
 import json
+import os
+import sys
 from importlib import import_module
 
 from exchange.files.errors import UnreadableFileError
@@ -35,4 +37,8 @@ def main(arguments: list[str]) -> None:
         result = analysis.run(options)
     except (PrognosisError, PsychometricsError, UnreadableFileError) as refusal:
         raise SystemExit(f"moodbase analyse {name}: {refusal}") from None
-    print(json.dumps(result, allow_nan=False) if options.json else analysis.describe(result))
+    try:
+        print(json.dumps(result, allow_nan=False) if options.json else analysis.describe(result), flush=True)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would otherwise complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
