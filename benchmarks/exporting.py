@@ -2,6 +2,7 @@
 
 The downloads come from `moodbase web`, de-identified, scored and adjusted; their CPU time and peak memory are the
 server's, read from Linux's /proc. The serializer is spared HTTP: it renders pages of 10,000 rows in one process.
+Every patient consents, so both sides give the same responses.
 With DATABASE_URL set, the registry is a new database on that PostgreSQL server.
 """
 
@@ -23,8 +24,14 @@ BUILD = """
 from benchmarks.scale.building import build
 from refits.runs import refit_now
 from refits.versions import activate
+from django.utils import timezone
+from registry.models import Source
+from registry.writing import DetailRow, change
 
 result = build({responses}, seed=11)["tokens"]["project"]
+everyone = Patient.objects.values_list("pk", flat=True)
+with change(by=None, source=Source.SIMULATION) as draft:
+    draft.add_details([DetailRow(pk, "research", "yes", timezone.localdate()) for pk in everyone])
 activate(refit_now("adjustment").version, by=None)
 """
 

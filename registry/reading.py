@@ -9,8 +9,8 @@ from datetime import date
 from typing import Any, Self
 
 import numpy as np
-from django.db.models import QuerySet, TextField
-from django.db.models.functions import Cast
+from django.db.models import F, IntegerField, QuerySet
+from django.db.models.functions import Cast, Coalesce
 from numpy.typing import ArrayLike, NDArray
 
 from registry.details import DETAIL_KINDS
@@ -18,13 +18,14 @@ from registry.instruments import INSTRUMENTS, Instrument
 from registry.instruments.instrument import Floats, Scores
 from registry.instruments.packing import unpack
 from registry.models import ChangeSet, Detail, Patient, PatientEvent, Registry, Response
-from registry.sql import fetch_columns
+from registry.sql import Among, fetch_arrays, fetch_columns
 
 Ids = NDArray[np.int64]
 Days = NDArray[np.datetime64]
 PatientIds = Collection[int] | Ids | None
 
 PATIENTS_PER_READ = 5000
+_DAY = "datetime64[D]"
 _FIRST_DAY = np.datetime64(date.min)
 
 
@@ -110,9 +111,8 @@ class Details(Columns):
 
 def read_patients(patients: QuerySet[Patient] | None = None, *, as_of: int | None = None) -> Patients:
     chosen = Patient.objects.enrolled(as_of) if patients is None else patients
-    values = chosen.order_by("pk").values_list("pk", "site", _as_text("identity__birth_date"))
-    ids, sites, born = fetch_columns(values, 3)
-    return Patients(_ids(ids), _ids(sites), _days(born))
+    read = Patients(*fetch_arrays(chosen.values_list("pk", "site", "identity__birth_date"), np.int64, np.int64, _DAY))
+    return read[np.argsort(read.id)]
 
 
 def read_responses(
@@ -121,17 +121,19 @@ def read_responses(
     """Responses by instrument, in one query. Every instrument asked for is there, if only with no rows."""
     keys = list(instruments)
     rows = _of(Response.objects.current(as_of), patients).filter(instrument__in=keys)
-    values = rows.values_list("pk", "patient", "instrument", "packed", "scheduled", _as_text("taken_on"))
-    ids, patient, instrument, packed, scheduled, day = fetch_columns(values, 6)
-    id_, patient_, day_ = _ids(ids), _ids(patient), _days(day)
-    scheduled_, packed_ = np.array(scheduled, dtype=float), np.array(packed, dtype=bytes)
-    order = np.lexsort((id_, visit_keys(patient_, day_)))
-    sorted_instruments = np.array(instrument, dtype=bytes)[order]
+    scheduling = Coalesce(Cast("scheduled", IntegerField()), -1)
+    values = rows.values_list("pk", "patient", "instrument", "packed", scheduling, "taken_on")
+    ids, patient, instrument, packed, scheduled, day = fetch_arrays(
+        values, np.int64, np.int64, bytes, bytes, np.int64, _DAY
+    )
+    scheduled = np.where(scheduled < 0, np.nan, scheduled)
+    order = np.lexsort((ids, visit_keys(patient, day)))
+    sorted_instruments = instrument[order]
     read = {}
     for key in keys:
         mine, declared = order[sorted_instruments == key.encode()], INSTRUMENTS[key]
-        answers = unpack(declared, packed_[mine])
-        read[key] = Responses(id_[mine], declared, patient_[mine], day_[mine], answers, scheduled_[mine])
+        answers = unpack(declared, packed[mine])
+        read[key] = Responses(ids[mine], declared, patient[mine], day[mine], answers, scheduled[mine])
     return read
 
 
@@ -139,9 +141,8 @@ def read_details(
     kinds: Iterable[str] = DETAIL_KINDS, patients: PatientIds = None, *, as_of: int | None = None
 ) -> Details:
     rows = _of(Detail.objects.current(as_of), patients).filter(kind__in=list(kinds))
-    values = rows.values_list("pk", "patient", "kind", "value", _as_text("starts_on"), _as_text("ends_on"))
-    ids, patient, kind, value, starts, ends = fetch_columns(values, 6)
-    read = Details(_ids(ids), _ids(patient), np.array(kind, str), np.array(value, str), _days(starts), _days(ends))
+    values = rows.values_list("pk", "patient", "kind", "value", "starts_on", "ends_on")
+    read = Details(*fetch_arrays(values, np.int64, np.int64, str, str, _DAY, _DAY))
     return read[np.lexsort((read.id, visit_keys(read.patient, read.starts_on)))]
 
 
@@ -182,17 +183,9 @@ _TOUCHING: tuple[Any, ...] = (Response, Detail, PatientEvent)
 
 
 def _of(rows: QuerySet[Any], patients: PatientIds) -> QuerySet[Any]:
-    return rows if patients is None else rows.filter(patient__among=patients)
-
-
-def _as_text(field: str) -> Cast:
-    # numpy parses ISO text many times faster than it converts date objects.
-    return Cast(field, TextField())
+    # As a keyword, Django would inspect each id in case it is a model.
+    return rows if patients is None else rows.filter(Among(F("patient"), patients))
 
 
 def _ids(column: tuple[int, ...]) -> Ids:
     return np.array(column, dtype=np.int64)
-
-
-def _days(column: tuple[str | None, ...]) -> Days:
-    return np.array(column, dtype="datetime64[D]")

@@ -1,9 +1,10 @@
-"""The three places where the ORM's cost per value is too high for a million rows."""
+"""The places where the ORM's cost per value is too high for a million rows."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain, repeat
 from typing import Any
 
+import numpy as np
 from django.core.exceptions import EmptyResultSet
 from django.db import connection, models
 
@@ -22,7 +23,7 @@ class Among(models.Lookup):
         column, parameters = self.process_lhs(compiler, connection)
         if not len(self.rhs):
             raise EmptyResultSet
-        return f"{column} IN ({','.join(str(int(key)) for key in self.rhs)})", tuple(parameters)
+        return f"{column} IN ({','.join(map(str, np.fromiter(self.rhs, np.int64).tolist()))})", tuple(parameters)
 
 
 def fetch_columns(values: models.QuerySet[Any, Any], width: int) -> list[tuple[Any, ...]]:
@@ -34,6 +35,30 @@ def fetch_columns(values: models.QuerySet[Any, Any], width: int) -> list[tuple[A
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
         return list(zip(*cursor.fetchall(), strict=True)) or [()] * width
+
+
+def fetch_arrays(values: models.QuerySet[Any, Any], *dtypes: Any) -> list[np.ndarray]:
+    """A `values_list` as one array per column, in no set order. No value may hold a comma, and no integer be null.
+
+    The database joins each column into one text, which spares the driver a Python object for every value.
+    """
+    names = [f"c{position}" for position in range(len(dtypes))]
+    join = "string_agg" if connection.vendor == "postgresql" else "group_concat"
+    joined = ", ".join(f"{join}(coalesce(cast({name} AS text), ''), ',')" for name in names)
+    try:
+        sql, parameters = values.query.sql_with_params()
+    except EmptyResultSet:
+        return [np.empty(0, dtype) for dtype in dtypes]
+    with connection.cursor() as cursor:
+        cursor.execute(f"WITH found({', '.join(names)}) AS ({sql}) SELECT count(*), {joined} FROM found", parameters)
+        count, *texts = cursor.fetchone()
+    return [
+        _parsed(text or "", dtype) if count else np.empty(0, dtype) for text, dtype in zip(texts, dtypes, strict=True)
+    ]
+
+
+def _parsed(text: str, dtype: Any) -> np.ndarray:
+    return np.fromstring(text, dtype, sep=",") if dtype is np.int64 else np.array(text.split(","), dtype)
 
 
 def insert_columns(model: type[models.Model], count: int, **columns: Any) -> None:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count, F, QuerySet
 from numpy.typing import NDArray
 
 from exchange.models import Participant, Project
 from registry.models import Identity, Patient, PatientEvent
 from registry.reading import Columns, Ids, changed_patients, latest_change, read_details
-from registry.sql import fetch_columns, insert_columns
+from registry.sql import Among, fetch_arrays, fetch_columns, insert_columns
 
 PATIENTS_PER_GROUP = 2000
 SHIFT_DAYS = range(-394, -29)
@@ -66,11 +66,14 @@ def participants(
 
 
 def sites_at(ids: Ids, as_of: int) -> Ids:
-    sites = dict(zip(*fetch_columns(Patient.objects.filter(pk__among=ids).values_list("pk", "site"), 2), strict=True))
+    found, present = fetch_arrays(Patient.objects.filter(pk__among=ids).values_list("pk", "site"), np.int64, np.int64)
+    order = np.argsort(found)
+    sites = present[order[np.searchsorted(found[order], ids)]]
     # An event keeps the site that the patient had until then, so the first one after the pin decides.
-    later = PatientEvent.objects.filter(patient__among=ids, change__number__gt=as_of)
-    sites.update(later.order_by("-change__number", "-pk").values_list("patient", "site"))
-    return np.array([sites[pk] for pk in ids.tolist()], dtype=np.int64)
+    later = PatientEvent.objects.filter(Among(F("patient"), ids), change__number__gt=as_of)
+    for patient, site in later.order_by("-change__number", "-pk").values_list("patient", "site"):
+        sites[ids == patient] = site
+    return np.asarray(sites)
 
 
 def consented(ids: Ids, as_of: int) -> Mask:
@@ -103,7 +106,7 @@ def still_consenting(ids: Ids, as_of: int) -> Mask:
 
 
 def _events_after(as_of: int, kind: PatientEvent.Kind, ids: Ids) -> QuerySet[PatientEvent]:
-    return PatientEvent.objects.filter(patient__among=ids, kind=kind, change__number__gt=as_of)
+    return PatientEvent.objects.filter(Among(F("patient"), ids), kind=kind, change__number__gt=as_of)
 
 
 def admit_participants(project: Project, as_of: int) -> None:

@@ -1,8 +1,9 @@
 """SPSS and Stata files, with variable and value labels. A category becomes a number that is labelled with its code."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from itertools import chain
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -56,18 +57,26 @@ def write_dta(table: Table, parts: Iterable[Rows]) -> Iterator[bytes]:
 
 
 def _frame(table: Table, parts: Iterable[Rows]) -> pd.DataFrame:
-    rows = pa.concat_tables([arrow_schema(table).empty_table(), *parts])
-    return pd.DataFrame({column.name: _values(column, rows[column.name]) for column in table.columns}, copy=False)
+    pieces: dict[str, list[np.ndarray]] = {name: [] for name in table.names}
+    for rows in chain([arrow_schema(table).empty_table()], parts):
+        for column in table.columns:
+            pieces[column.name].append(_values(column, rows[column.name]))
+    columns = {name: np.concatenate(pieces.pop(name)) for name in table.names}
+    return pd.DataFrame(
+        {name: pd.Series(each, dtype=each.dtype, copy=False) for name, each in columns.items()}, copy=False
+    )
 
 
-def _values(column: Column, values: pa.ChunkedArray) -> Any:
+def _values(column: Column, values: pa.ChunkedArray) -> np.ndarray:
     if column.type == "text":
-        return pd.Series(values.fill_null("").to_numpy(), dtype=object)
+        return np.asarray(values.fill_null("").to_numpy())
     if column.type == "category":
         values = pc.add(pc.index_in(values, pa.array(list(column.values))), 1)
     if column.type == "date":
         values = values.cast(pa.int32())
-    return values.cast(pa.float64()).to_numpy()
+    # The whole table is held at once, and most of it is small whole numbers, which half the width keeps exactly.
+    is_small = bool(column.values) or (column.type == "integer" and column.maximum is not None)
+    return np.asarray(values.cast(pa.float32() if is_small else pa.float64()).to_numpy())
 
 
 def _labels(column: Column) -> dict[int | float, str]:
