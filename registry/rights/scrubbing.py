@@ -1,5 +1,7 @@
 """Rewrites the database's files after an erasure. Deleted rows linger in free space, logs and planner statistics."""
 
+import time
+
 from django.apps import apps
 from django.core.cache import cache
 from django.db import connection
@@ -10,6 +12,12 @@ from registry.models import PatientEvent
 
 SCRUBBED_UP_TO = "erasures-scrubbed-up-to"
 TEXT_FIELDS = ("CharField", "TextField", "JSONField", "BinaryField")
+STILL_READ = "A long read is holding on to erased text. This will be tried again."
+WAITS_FOR_READERS = 50
+OLDER_TRANSACTIONS = (
+    "SELECT 1 FROM pg_stat_activity "
+    "WHERE datname = current_database() AND backend_type = 'client backend' AND xact_start < %s"
+)
 
 
 def scrub(work: Work | None = None) -> None:
@@ -24,7 +32,7 @@ def scrub(work: Work | None = None) -> None:
             cursor.execute("VACUUM")
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             if cursor.fetchone()[0]:
-                raise JobError("A long read kept erased text in the database’s log. This will be tried again.")
+                raise JobError(STILL_READ)
     cache.set(SCRUBBED_UP_TO, latest, timeout=None)
 
 
@@ -46,6 +54,16 @@ def _scrub_postgresql() -> None:
         and any(field.get_internal_type() in TEXT_FIELDS for field in model._meta.concrete_fields)
     ]
     with connection.cursor() as cursor:
+        # A rewrite keeps whatever a transaction from before the erasure can still see.
+        cursor.execute("SELECT clock_timestamp()")
+        (started,) = cursor.fetchone()
+        for _ in range(WAITS_FOR_READERS):
+            cursor.execute(OLDER_TRANSACTIONS, [started])
+            if not cursor.fetchone():
+                break
+            time.sleep(0.2)
+        else:
+            raise JobError(STILL_READ)
         # While this waits for a table, so does everyone behind it.
         cursor.execute("SET lock_timeout = '5s'")
         try:

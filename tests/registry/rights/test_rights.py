@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import zipfile
+from contextlib import closing
 from datetime import date
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from jobs.outbox import queue_email
+from jobs.work import JobError
 from registry.models import Action, Alert, AuditEvent, Note, Patient, Source
 from registry.patients.moving import merge
 from registry.permissions import Role
@@ -137,6 +139,24 @@ def test_after_erasure_the_database_files_hold_no_trace(client, patient):
     scrubbing.scrub()
     assert secrets_in(stored_bytes().decode("latin-1")) == [] and not scrubbing.is_pending()
     assert f"\n{patient.pk}," in erasure.list_path().read_text()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_long_read_postpones_the_rewrite(client, patient, monkeypatch):
+    monkeypatch.setattr(scrubbing, "WAITS_FOR_READERS", 1)
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("PRAGMA busy_timeout = 100")
+    with closing(connection.copy()) as reader, reader.cursor() as cursor:
+        cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+        cursor.execute("SELECT count(*) FROM registry_patient")
+        erase(client, patient)
+        with pytest.raises(JobError, match="long read"):
+            scrubbing.scrub()
+        cursor.execute("ROLLBACK")
+    connection.close()
+    assert scrubbing.is_pending()
+    scrubbing.scrub()
+    assert secrets_in(stored_bytes().decode("latin-1")) == []
 
 
 def test_the_list_erases_again_what_a_restore_brings_back_and_nobody_else(client, patient):
