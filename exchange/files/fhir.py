@@ -17,6 +17,7 @@ from exchange.files.table import Column, Table, cell_text
 Resource = dict[str, Any]
 
 _RETRACTED = {"entered-in-error", "cancelled"}
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _SPACE = re.compile(r"\s*")
 
 
@@ -55,7 +56,7 @@ def read_fhir(path: Path) -> list[Table]:
     except json.JSONDecodeError as error:
         raise UnreadableFileError(f"The file is not valid JSON at line {error.lineno}: {error.msg}.") from error
     except UnicodeError as error:
-        raise UnreadableFileError("A FHIR file must be saved as UTF-8.") from error
+        raise UnreadableFileError("A FHIR file must be valid UTF-8 text.") from error
     except RecursionError as error:
         raise UnreadableFileError("The FHIR file is nested too deeply.") from error
     except UnreadableFileError:
@@ -69,7 +70,11 @@ def _documents(text: str) -> Iterator[Resource]:
     decoder = json.JSONDecoder()
     at = 0
     while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-        document, at = decoder.raw_decode(text, at)
+        document, end = decoder.raw_decode(text, at)
+        if _SURROGATE.search(text, at, end):
+            # Half of an escaped pair is valid JSON but is not text, and fails here.
+            json.dumps(document, ensure_ascii=False).encode()
+        at = end
         yield from document if isinstance(document, list) else [document]
 
 

@@ -6,7 +6,7 @@ from exchange.files.errors import UnreadableFileError
 from exchange.files.table import Table
 
 MEGABYTE = 1_000_000
-MAX_FILE_BYTES = 500 * MEGABYTE
+MAX_FILE_BYTES = 300 * MEGABYTE
 MAX_UNPACKED_BYTES = 1000 * MEGABYTE
 MAX_JSON_BYTES = 100 * MEGABYTE
 MAX_ROWS = 5_000_000

@@ -44,7 +44,7 @@ def readings(text: str, latest_year: int) -> dict[str, date]:
     found = {}
     for order, (year, month, day) in _orders(text).items():
         full_year = int(year) if len(year) == 4 else latest_year - (latest_year - int(year)) % 100
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             if len(year) in (2, 4):
                 found[order] = date(full_year, int(month), int(day))
     return found

@@ -84,6 +84,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(path, name, at, jun
         (b'id,walk\n1,5\n"2,5\n3,6', "stray quote"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "old .xls"),
         (b'{"a": 1}', "not FHIR"),
+        (b'{"resourceType": "Patient", "id": "\\ud800"}', "valid UTF-8"),
         (b'{"resourceType": "Bundle", "entry": [3]}', "structure of FHIR"),
         (b'{"a":' + b"[" * 100_000, "nested too deeply"),
         (b"," * 6000 + b"a,b", "5,000 columns"),
