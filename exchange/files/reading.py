@@ -1,6 +1,9 @@
 """Opens a file by what it holds, whatever it is called."""
 
+import pickle
 import re
+import subprocess
+import sys
 import zlib
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -50,9 +53,7 @@ def _read(path: Path, may_unpack: bool = True) -> list[Table]:
             raise UnreadableFileError(f"The file is {what}. Save it as .xlsx or CSV.")
     for program, signature in _STATISTICAL_SIGNATURES.items():
         if re.match(signature, start):
-            from exchange.files.statistical import read_statistical
-
-            return read_statistical(path, program)
+            return _read_statistical(path, program)
     if start.startswith(b"PK\x03\x04"):
         return _read_zip(path, may_unpack)
     if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", start):
@@ -62,6 +63,18 @@ def _read(path: Path, may_unpack: bool = True) -> list[Table]:
     from exchange.files.delimited import read_delimited
 
     return read_delimited(path)
+
+
+def _read_statistical(path: Path, program: str) -> list[Table]:
+    command = [sys.executable, "-m", "exchange.files.statistical", str(path.resolve()), program]
+    try:
+        child = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, check=True, timeout=600)
+    except subprocess.SubprocessError as error:
+        raise UnreadableFileError(f"The {program} file is damaged or incomplete.") from error
+    outcome = pickle.loads(child.stdout)
+    if isinstance(outcome, UnreadableFileError):
+        raise outcome
+    return outcome
 
 
 def _read_zip(path: Path, may_unpack: bool) -> list[Table]:

@@ -1,6 +1,12 @@
-"""SPSS, Stata and SAS files, with their labels and declared missing values."""
+"""SPSS, Stata and SAS files, with their labels and declared missing values.
 
+This runs as a process of its own, which writes its pickled tables or refusal to standard output: a damaged file can
+crash the C library that reads these formats, and must not take a web server or a worker with it.
+"""
+
+import pickle
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -24,8 +30,11 @@ READERS: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
 }
 
 
-def read_statistical(path: Path, program: str) -> list[Table]:
+def _read(path: Path, program: str) -> list[Table]:
     reader, options = READERS[program]
+    # A transport file does not state its number of rows, so only its 80-byte records show that it was cut short.
+    if reader is pyreadstat.read_xport and path.stat().st_size % 80:
+        raise UnreadableFileError(f"The {program} file is incomplete.")
     try:
         _, about = reader(path, metadataonly=True, output_format="dict", **options)
         names = about.column_names
@@ -50,7 +59,7 @@ def read_statistical(path: Path, program: str) -> list[Table]:
 
 def _described(column: Column, about: Any) -> Column:
     name = column.name
-    labels = {cell_text(value): label for value, label in about.variable_value_labels.get(name, {}).items()}
+    labels = {cell_text(value): cell_text(label) for value, label in about.variable_value_labels.get(name, {}).items()}
     ranges = about.missing_ranges.get(name, [])
     missing = frozenset(value for value in column.values if _is_within(value, ranges)) if ranges else frozenset()
     values = column.values
@@ -63,9 +72,18 @@ def _described(column: Column, about: Any) -> Column:
         # Stata's default type has seven digits, so a walk of 5.4 s is held as 5.40000009536743.
         values = [str(np.float32(value)) if "." in value else value for value in values]
     label = about.column_names_to_labels.get(name) or ""
-    return replace(column, values=values, label=label, value_labels=labels, declared_missing=missing)
+    return replace(column, name=name or "", values=values, label=label, value_labels=labels, declared_missing=missing)
 
 
 def _is_within(text: str, ranges: list[dict[str, Any]]) -> bool:
     value = text if isinstance(ranges[0]["lo"], str) else parse_number(text)
     return value is not None and any(each["lo"] <= value <= each["hi"] for each in ranges)
+
+
+if __name__ == "__main__":
+    outcome: list[Table] | UnreadableFileError
+    try:
+        outcome = _read(Path(sys.argv[1]), sys.argv[2])
+    except UnreadableFileError as refusal:
+        outcome = refusal
+    pickle.dump(outcome, sys.stdout.buffer)

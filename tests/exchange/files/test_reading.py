@@ -63,7 +63,7 @@ def test_quoted_cells_come_back_as_written(path, rows, separator):
 
 @QUICK
 @given(
-    st.sampled_from(["workbook.xlsx", "fhir-bundle.json", "clean.csv", "spss.sav"]),
+    st.sampled_from(["workbook.xlsx", "fhir-bundle.json", "clean.csv"]),
     st.integers(0, 6000),
     st.binary(max_size=3),
 )
@@ -102,7 +102,6 @@ def test_refusals_name_the_cause(path, content, phrase):
     [
         ("MAX_FILE_BYTES", "clean.csv", "The file is"),
         ("MAX_ROWS", "clean.csv", "5 rows"),
-        ("MAX_ROWS", "spss.sav", "5 rows"),
         ("MAX_UNPACKED_BYTES", "workbook.xlsx", "Unpacked"),
         ("MAX_JSON_BYTES", "fhir-bundle.json", "The FHIR file is"),
     ],
@@ -134,6 +133,27 @@ def test_a_workbook_is_read_as_it_is_displayed(path):
 def test_statistical_files_keep_zeros_decimals_and_dates(path, write):
     write(pd.DataFrame({"walk": [0.0, 5.4, np.nan], "id": [100000.0, 2, 3], "day": [date(2024, 1, 2)] * 3}), str(path))
     assert cells(path) == {"walk": ["0", "5.4", ""], "id": ["100000", "2", "3"], "day": ["2024-01-02"] * 3}
+
+
+def test_a_damaged_spss_file_does_not_end_the_process(path):
+    content = bytearray((SAMPLES / "spss.sav").read_bytes())
+    path.write_bytes(content[:-100])
+    with pytest.raises(UnreadableFileError, match="SPSS file is damaged"):
+        read_tables(path)
+    # These bytes crash the C library.
+    for at, byte in [(180, 77), (3898, 228), (5017, 225)]:
+        content[at] = byte
+    path.write_bytes(content)
+    with pytest.raises(UnreadableFileError, match="SPSS file is damaged"):
+        read_tables(path)
+
+
+def test_an_spss_file_over_the_limit_is_refused_by_its_header(path):
+    content = bytearray((SAMPLES / "spss.sav").read_bytes())
+    content[80:84] = (6_000_000).to_bytes(4, "little")
+    path.write_bytes(content)
+    with pytest.raises(UnreadableFileError, match="5,000,000 rows"):
+        read_tables(path)
 
 
 def test_a_zip_of_files_is_read_like_a_workbook(path):
