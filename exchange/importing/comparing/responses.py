@@ -11,6 +11,7 @@ from exchange.importing.findings import Findings, Outcome
 from registry import reading
 from registry.instruments import Instrument
 from registry.instruments.instrument import Floats
+from registry.models import Response, Source
 from registry.reading import Ids, visit_keys
 
 PATIENTS_PER_READ = 5000
@@ -39,10 +40,27 @@ def compare_responses(
         some = known[start : start + PATIENTS_PER_READ]
         stored = reading.read_responses([instrument.key], some, as_of=as_of)[instrument.key]
         at = np.flatnonzero((ids >= some[0]) & (ids <= some[-1]))
-        _compare(compared, at, visit_keys(ids[at], responses.days[at]), stored, findings)
+        visits = visit_keys(ids[at], responses.days[at])
+        _compare(compared, at, visits, stored, findings)
+        is_withdrawn = np.isin(visits, _withdrawn_visits(stored, some, as_of))
+        cause = f"Staff have withdrawn this visit’s {instrument.label}, or moved it to another date."
+        findings.conflicts.add(responses.rows[at[is_withdrawn]], "", cause)
     findings.rows.mark(responses.rows[compared.is_known], Outcome.KNOWN)
     findings.rows.mark(responses.rows[~compared.is_known], Outcome.ADDED)
     return compared
+
+
+def _withdrawn_visits(stored: reading.Responses, patients: Ids, as_of: int) -> Ids:
+    """Visits that a correction left without a response. A file that is sent again must not bring it back unasked."""
+    corrections = Response.objects.published(as_of).filter(
+        patient__among=patients,
+        instrument=stored.instrument.key,
+        replaces__isnull=False,
+        change__source__in=(Source.FORM, Source.API),
+    )
+    corrected = list(corrections.values_list("patient", "replaces__taken_on"))
+    visits = visit_keys([patient for patient, _ in corrected], [day for _, day in corrected])
+    return visits[~np.isin(visits, visit_keys(stored.patient, stored.day))]
 
 
 def _compare(compared: Compared, at: Ids, visits: Ids, stored: reading.Responses, findings: Findings) -> None:

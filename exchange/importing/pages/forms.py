@@ -79,7 +79,7 @@ class ReviewForm(forms.Form):
 
     reason = forms.CharField(label=_("Why are the file’s values the right ones?"), required=False, max_length=500)
     save_as = forms.CharField(
-        label=_("Save this mapping for next time as"),
+        label=_("Name under which to save this mapping (optional)"),
         required=False,
         max_length=100,
         help_text=_("The next file with these columns is then read in the same way."),

@@ -18,8 +18,8 @@ from exchange.importing.sites import Sites
 from exchange.importing.storing import store
 from exchange.importing.tidying import abandon
 from exchange.models import Import
-from registry.models import Action, Alert, AuditEvent, Identity, Patient, Response, Site
-from registry.writing import ConflictError
+from registry.models import Action, Alert, AuditEvent, Identity, Patient, Response, Site, Source
+from registry.writing import ConflictError, change
 from tests.exchange.importing.support import PHQ, SAMPLES, answers, is_empty, run_import, scores, values
 from tests.factories import add_response, make_patient, make_site
 from tests.processes import Home, stop, wait_until
@@ -75,6 +75,15 @@ def test_a_total_is_known_if_the_stored_items_give_it(load):
     assert "1 conflict" in load("id,phq9\n1,12", *DAY).text
     assert load("id,phq9\n1,12", *DAY, "--revise", "Total is right").ok
     assert (values("phq9_total"), answers("phq9")[0][8]) == (["12"], 2)
+
+
+def test_a_response_that_staff_withdrew_does_not_come_back_unasked(load):
+    assert load("id,phq9\n1,10", *DAY).ok
+    with change(by=None, source=Source.FORM, reason="Another patient’s form") as draft:
+        draft.revise(Response.objects.all(), voided=True)
+    assert "Staff have withdrawn" in load("id,phq9\n1,10", *DAY).text
+    assert load("id,phq9\n1,10", *DAY, "--revise", "It was theirs").ok
+    assert "Nothing was added" in load("id,phq9\n1,10", *DAY).text
 
 
 def test_two_forms_on_one_day_can_both_be_kept(load):
