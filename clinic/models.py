@@ -20,7 +20,8 @@ class Review(models.Model):
 def _worklist_index(order: str, *tested: str) -> models.Index:
     """Only the patients on a list, in its usual order, so that its first page costs the same at any size."""
     on_the_list = Q(**{f"{order}__isnull": False})
-    return models.Index(fields=["site", order, "patient", *tested], condition=on_the_list, name=f"status_{order}")
+    filtered = ("conditions", "last_visit", *tested)
+    return models.Index(fields=["site", order, "patient", *filtered], condition=on_the_list, name=f"status_{order}")
 
 
 class Status(models.Model):

@@ -20,10 +20,9 @@ EXCLUSIONS = ("under_18", "bipolar_or_psychosis")
 PHYSICAL_CONDITIONS = tuple(key for key in CONDITIONS if key not in EXCLUDED_CONDITIONS)
 NO_CONDITION = "none"
 
-_KINDS = (
-    *("previous_depression", "depression_treatment", "condition", "fitting", "follow_up"),
-    *("sex", "race", "employment", "relationship", "multimorbidity"),
-)
+# All that a patient's state and risk depend on. The rest matter only to a fit.
+SCORING_KINDS = ("previous_depression", "depression_treatment", "condition", "follow_up")
+_KINDS = (*SCORING_KINDS, "fitting", "sex", "race", "employment", "relationship", "multimorbidity")
 _DUSK = float(to_days(date.max))
 _Rows = TypeVar("_Rows", Responses, Details)
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from clinic.change import reliable_from, tracked_scales
 from clinic.screening import MOOD_INSTRUMENTS, UNANSWERED, unreviewed_findings
-from predictions.records import Records
+from predictions.records import SCORING_KINDS, Records
 from predictions.risk import Assessment, Models
 from predictions.timeline import Table, Timeline, pick, to_dates, to_days
 from refits.versions import active_version
@@ -25,7 +25,7 @@ NEVER = np.datetime64("NaT", "D")
 def work_out_statuses(patients: Patients, as_of: int) -> Columns:
     """The fields of `Status` as lists, with dates as ISO text."""
     responses = read_responses(patients=patients.id, as_of=as_of)
-    details = read_details(patients=patients.id, as_of=as_of)
+    details = read_details(SCORING_KINDS, patients.id, as_of=as_of)
     models = Models.active()
     records = Records(patients, responses["phq9"], responses["gad7"], details, timezone.localdate())
     standing = Assessment(records, models).status

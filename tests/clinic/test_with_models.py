@@ -19,6 +19,7 @@ def test_the_chart_shows_a_new_version_at_once_and_the_list_after_its_rebuild(cl
     higher, out_of_date, discharged = (make_patient(site) for _ in range(3))
     add_totals(patient, {200: 16, 50: 2})
     add_totals(higher, {200: 16, 50: 8})
+    add_detail(higher, "depression_treatment", "therapy", ago(190))
     add_totals(out_of_date, {400: 16, 300: 9})
     add_totals(discharged, {200: 16, 50: 9})
     add_detail(discharged, "follow_up", "discharged", ago(1))
