@@ -50,12 +50,13 @@ def measure(folder: Path, responses: int, seed: int) -> tuple[dict[str, float], 
         costs = {f"refit {kind}": command(home, "refit", kind, *options) for kind, options in REFITS.items()}
         home.python(ACTIVATE.format(kinds=list(REFITS)) + "from jobs.work import work_off; work_off()")
         costs["rebuild the worklists"] = command(home, "rebuild_worklists")
-        visits, backup = folder / "visits.csv", folder / "backup"
+        visits, forms, backup = folder / "visits.csv", folder / "phq9.csv", folder / "backup"
         costs["export visits --identified"] = command(home, "export", "visits", "--identified", "--output", visits)
         for ending in ("csv", "parquet"):
             arguments = ("visits", "--project", "bench", "--output", folder / f"research.{ending}")
             costs[f"export visits --project, {ending}"] = command(home, "export", *arguments)
-        costs["import that export"] = command(empty, "import", visits, "--create-sites")
+        costs["export phq9 --identified"] = command(home, "export", "phq9", "--identified", "--output", forms)
+        costs["import that export"] = command(empty, "import", forms, "--create-sites")
         costs["backup"] = command(home, "backup", backup)
         costs["restore"] = command(restored, "restore", backup)
         costs["verify"] = command(home, "verify")
