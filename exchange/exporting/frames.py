@@ -1,5 +1,6 @@
 """The clinical tables for one group of patients, as numpy columns with true ids and dates."""
 
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
@@ -31,6 +32,7 @@ class Group:
 
     def __init__(self, ids: Ids, as_of: int, *, identified: bool) -> None:
         self.ids, self.as_of, self.identified = np.sort(ids), as_of, identified
+        self._places = np.argsort(ids)
         self._responses: dict[str, Responses] = {}
 
     @cached_property
@@ -49,6 +51,14 @@ class Group:
         if unread := [key for key in keys if key not in self._responses]:
             self._responses |= read_responses(unread, self.ids, as_of=self.as_of)
         return {key: self._responses[key] for key in keys}
+
+    @cached_property
+    def visits(self) -> "Visits":
+        responses = self.responses(*INSTRUMENTS).values()
+        patient, day = (np.concatenate([getattr(each, name) for each in responses]) for name in ("patient", "day"))
+        keys, first = np.unique(visit_keys(patient, day), return_index=True)
+        order = np.argsort(self._places[np.searchsorted(self.ids, patient[first])], kind="stable")
+        return Visits(patient[first[order]], day[first[order]], keys, np.argsort(order))
 
     @cached_property
     def attendance(self) -> Frame:
@@ -71,6 +81,22 @@ class Group:
         ]
         np.fmax.at(latest, np.searchsorted(self.ids, periods.patient), np.fmax(periods.starts_on, periods.ends_on))
         return whole_years(self.patients.birth_date, latest) >= OLDEST_AGE
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Already in the order in which the patients were given, since reordering so wide a table is slow."""
+
+    patient: Ids
+    day: Days
+    sorted_keys: Ids
+    rows_of_keys: Ids
+
+    def __len__(self) -> int:
+        return len(self.patient)
+
+    def rows_of(self, responses: Responses) -> Ids:
+        return self.rows_of_keys[np.searchsorted(self.sorted_keys, visit_keys(responses.patient, responses.day))]
 
 
 def whole_years(start: Days, end: Days) -> np.ndarray:
@@ -103,19 +129,16 @@ def patients_frame(group: Group) -> Frame:
 
 
 def visits_frame(group: Group) -> Frame:
-    responses = group.responses(*INSTRUMENTS)
-    patient = np.concatenate([each.patient for each in responses.values()])
-    day = np.concatenate([each.day for each in responses.values()])
-    visits, first = np.unique(visit_keys(patient, day), return_index=True)
+    responses, visits = group.responses(*INSTRUMENTS), group.visits
     scheduled, self_harm = np.full((2, len(visits)), np.nan)
-    frame = {"patient": patient[first], "date": day[first], "scoring_version": np.full(len(visits), SCORING_VERSION)}
+    frame = {"patient": visits.patient, "date": visits.day, "scoring_version": np.full(len(visits), SCORING_VERSION)}
     for key, every in responses.items():
-        rows = np.searchsorted(visits, visit_keys(every.patient, every.day))
+        rows = visits.rows_of(every)
         np.fmax.at(scheduled, rows, every.scheduled)
         if every.instrument.self_harm_column is not None:
             np.fmax.at(self_harm, rows, np.sign(every.answers[:, every.instrument.self_harm_column]))
         kept = every.one_per_visit()
-        rows = np.searchsorted(visits, visit_keys(kept.patient, kept.day))
+        rows = visits.rows_of(kept)
         frame[f"has_{key}"] = spread(np.ones(len(rows)), rows, len(visits), 0)
         values = measure_values(kept.instrument, kept.answers, every_item=group.identified)
         for column in measure_columns(key, every_item=group.identified):

@@ -22,7 +22,7 @@ from predictions.risk import Assessment, Models
 from refits.models import Activation, Run, Version
 from refits.versions import active_versions, kind_settings
 from registry.instruments import INSTRUMENTS
-from registry.reading import latest_change, permitting, read_patients, visit_keys
+from registry.reading import latest_change, permitting, read_patients
 from scoring.adjustment.cohort import cohort_rows
 from scoring.adjustment.declarations import DEFAULT, get_declaration
 from scoring.adjustment.declarations import KIND as ADJUSTMENT
@@ -75,19 +75,19 @@ class PinnedModels:
         versions = [version for version, _, used in self._versions() if used]
         return [dict(zip(("model", "variant", "version"), version, strict=True)) for version in versions]
 
-    def adjusted_frame(self, group: Group, visits: Frame) -> Frame:
+    def adjusted_frame(self, group: Group) -> Frame:
         frame: Frame = {}
-        keys = visit_keys(visits["patient"], visits["date"])
+        visits = group.visits
         for key, scorer in self.scorers.items():
             responses = {name: each.one_per_visit() for name, each in group.responses(*scorer.instruments).items()}
             forms, scores = responses[scorer.declaration.instrument.key], scorer.score(responses, group.conditions)
-            rows, prefix = np.searchsorted(keys, visit_keys(forms.patient, forms.day)), adjusted_prefix(key)
+            rows, prefix = visits.rows_of(forms), adjusted_prefix(key)
             numbers = {ending: getattr(scores, name).round(DECIMALS) for ending, (name, _) in ADJUSTED.items()}
             numbers["covariates_absent"] = scores.covariates_missing
             numbers["adjusted_version"] = np.where(scores.version == NO_VERSION, np.nan, scores.version)
-            frame |= {f"{prefix}_{name}": spread(values, rows, len(keys), np.nan) for name, values in numbers.items()}
+            frame |= {f"{prefix}_{name}": spread(values, rows, len(visits), np.nan) for name, values in numbers.items()}
             reasons = np.select([scores.missing == code for code in ADJUSTED_REASONS], range(len(ADJUSTED_REASONS)), -1)
-            frame[f"{prefix}_adjusted_missing"] = spread(reasons, rows, len(keys), 0)
+            frame[f"{prefix}_adjusted_missing"] = spread(reasons, rows, len(visits), 0)
         return frame
 
     def frame(self, name: str, group: Group) -> Frame | None:

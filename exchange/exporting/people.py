@@ -14,7 +14,7 @@ from registry.models import Identity, Patient, PatientEvent
 from registry.reading import Columns, Ids, changed_patients, latest_change, read_details
 from registry.sql import Among, fetch_arrays, fetch_columns, insert_columns
 
-PATIENTS_PER_GROUP = 2000
+PATIENTS_PER_GROUP = 2500
 SHIFT_DAYS = range(-394, -29)
 PSEUDONYM_BITS = 60
 
@@ -55,11 +55,12 @@ def participants(
     wanted = project.participants.all() if among is None else project.participants.filter(patient__among=among)
     while True:
         following = wanted.filter(pseudonym__gte=start).order_by("pseudonym")
-        columns = fetch_columns(following.values_list("patient", "pseudonym", "shift_days")[:size], 3)
-        ids, keys, shifts = (np.array(column, dtype=np.int64) for column in columns)
+        values = following.values_list("patient", "pseudonym", "shift_days", "patient__site")[:size]
+        columns = np.array(fetch_arrays(values, *[np.int64] * 4))
+        ids, keys, shifts, sites = columns[:, np.argsort(columns[1])]
         if len(ids):
-            names = np.array([f"P{key:015X}" for key in columns[1]], dtype=str)
-            yield People(ids, keys, names, sites_at(ids, as_of), shifts)
+            names = np.array([f"P{key:015X}" for key in keys.tolist()], dtype=str)
+            yield People(ids, keys, names, _before_moves(ids, sites, as_of), shifts)
         if len(ids) < size:
             return
         start, size = int(keys[-1]) + 1, min(2 * size, PATIENTS_PER_GROUP)
@@ -68,20 +69,23 @@ def participants(
 def sites_at(ids: Ids, as_of: int) -> Ids:
     found, present = fetch_arrays(Patient.objects.filter(pk__among=ids).values_list("pk", "site"), np.int64, np.int64)
     order = np.argsort(found)
-    sites = present[order[np.searchsorted(found[order], ids)]]
+    return _before_moves(ids, present[order[np.searchsorted(found[order], ids)]], as_of)
+
+
+def _before_moves(ids: Ids, sites: Ids, as_of: int) -> Ids:
     # An event keeps the site that the patient had until then, so the first one after the pin decides.
     later = PatientEvent.objects.filter(Among(F("patient"), ids), change__number__gt=as_of)
     for patient, site in later.order_by("-change__number", "-pk").values_list("patient", "site"):
         sites[ids == patient] = site
-    return np.asarray(sites)
+    return sites
 
 
 def consented(ids: Ids, as_of: int) -> Mask:
     """Whose research permission stood at a change. Erasure withdraws it."""
     permitted = read_details(["research"], ids, as_of=as_of).state("research", ids) == "yes"
     # A merged record can keep a copy of the permission, but is no longer a patient.
-    merged_later = _events_after(as_of, PatientEvent.Kind.MERGE, ids).values("patient")
-    merged = Patient.objects.filter(pk__among=ids, merged_into__isnull=False).exclude(pk__in=merged_later)
+    merged_later = PatientEvent.objects.filter(kind=PatientEvent.Kind.MERGE, change__number__gt=as_of).values("patient")
+    merged = Patient.objects.filter(merged_into__isnull=False).exclude(pk__in=merged_later)
     return np.asarray(permitted & ~np.isin(ids, list(merged.values_list("pk", flat=True))))
 
 

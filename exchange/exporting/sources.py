@@ -118,8 +118,10 @@ class Source:
         if frame is None:
             return Part(arrow_schema(table).empty_table(), chosen.key[:0])
         place = chosen.place_of(frame["patient"])
-        order = np.argsort(place, kind="stable")
-        return Part(self._disguised(table, frame, chosen, place).take(order), chosen.key[place[order]])
+        rows = self._disguised(table, frame, chosen, place)
+        if (np.diff(place) < 0).any():
+            rows = rows.take(np.argsort(place, kind="stable"))
+        return Part(rows, chosen.key[np.sort(place)])
 
     def whole(self, table: Table) -> Rows:
         """A table that has no patients."""
@@ -191,8 +193,7 @@ class Source:
         if name == "patients":
             return frames.patients_frame(group)
         if name == "visits":
-            visits = frames.visits_frame(group)
-            return visits | self.models.adjusted_frame(group, visits)
+            return frames.visits_frame(group) | self.models.adjusted_frame(group)
         return self.models.frame(name, group)
 
     def _disguised(self, table: Table, frame: Frame, chosen: People, place: Ids) -> Rows:

@@ -1,6 +1,7 @@
 """CSV. A snapshot must give the same bytes in every release, so nothing here may change what is written."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,8 +21,14 @@ _ROWS_ONLY = pyarrow.csv.WriteOptions(include_header=False, batch_size=4096)
 def write_csv(table: Table, parts: Iterable[Rows]) -> Iterator[bytes]:
     yield header(table)
     try:
-        for rows in parts:
-            yield lines(table, rows)
+        # Each part is turned into text while the next is read from the database.
+        with ThreadPoolExecutor(1) as writer:
+            waiting = []
+            for rows in parts:
+                waiting.append(writer.submit(lines, table, rows))
+                if len(waiting) > 1:
+                    yield waiting.pop(0).result()
+            yield from (each.result() for each in waiting)
     except Exception:
         yield BROKEN
         raise
