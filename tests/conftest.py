@@ -14,6 +14,8 @@ SERVED_PATIENTS = 300
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """In parallel runs, keep together the tests that share a server, and otherwise those of one file."""
+    if not os.environ.get("DATABASE_URL"):
+        items[:] = [item for item in items if not item.get_closest_marker("postgresql")]
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker(pytest.mark.browser)

@@ -1,6 +1,5 @@
 """No Docker engine is needed here: each service's own command is run directly, against PostgreSQL and Redis."""
 
-import os
 import shutil
 import subprocess
 
@@ -27,8 +26,6 @@ def test_only_the_proxy_is_published_and_every_lasting_service_is_checked():
 
 @pytest.fixture(scope="module")
 def deployed(tmp_path_factory):
-    if not os.environ.get("DATABASE_URL"):
-        pytest.skip("belongs to the run on PostgreSQL and Redis")
     with Home(tmp_path_factory.mktemp("deployed"), MOODBASE_URL="https://registry.example.org") as home:
         home.run(*SERVICES["init"]["command"])
         on_loopback = {"0.0.0.0": "127.0.0.1", "8000": home.port}
@@ -38,12 +35,14 @@ def deployed(tmp_path_factory):
         yield home
 
 
+@pytest.mark.postgresql
 @pytest.mark.parametrize("service", ["worker", "urgent-worker", "beat"])
 def test_a_services_health_check_passes(deployed, service):
     command = SERVICES[service]["healthcheck"]["test"][2:]
     assert wait_until(lambda: deployed.run(*command, check=False).returncode == 0)
 
 
+@pytest.mark.postgresql
 def test_behind_the_proxy_only_https_is_served_with_secure_cookies(deployed):
     def get(**headers):
         headers = {"Host": "registry.example.org"} | headers

@@ -137,7 +137,7 @@ def test_the_broker_is_down(home):
     assert_nothing_lost_or_doubled(home, clerk)
 
 
-@pytest.mark.skipif(not ON_POSTGRESQL, reason="SQLite has no server to restart")
+@pytest.mark.postgresql
 def test_the_database_is_restarted(home):
     clerk = home.clerks.pop()
     with ThreadPoolExecutor() as pool:
