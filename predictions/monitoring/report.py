@@ -1,5 +1,6 @@
 """What a version's report says of the outcomes since it was fitted."""
 
+from datetime import date
 from typing import Any
 
 from django.utils.formats import date_format
@@ -21,23 +22,26 @@ def monitoring_section(version: Version) -> Section:
             )
         )
     ]
-    if check is None or not check.results:
-        blocks.append(Notice(_("Too few new outcomes are known yet.")))
+    results = check.results if check else []
+    blocks += [Notice(sentence, "warning") for sentence in drift_sentences(results)]
+    note = _("The intervals are 99%, widened for the number of comparisons.")
+    if check and (own := [result for result in results if not result["earlier"]]):
+        title = _("New outcomes by %(day)s") % {"day": date_format(check.checked_on)}
+        blocks.append(_table("since-fitted", title, own, note))
     else:
-        blocks += [Notice(sentence, "warning") for sentence in drift_sentences(check.results)]
-        figures = ("patients", "observed", "expected", "estimate", "low", "high", "c", "drifted")
-        columns = [_("Where"), _("Patients"), _("Found"), _("Expected"), _("Found over expected"), _("From"), _("To")]
-        blocks.append(
-            Table(
-                "since-fitted",
-                _("New outcomes by %(day)s") % {"day": date_format(check.checked_on)},
-                [*columns, _("C"), _("Drifted")],
-                [[_where(result), *(result[figure] for figure in figures)] for result in check.results],
-                _("The intervals are 99%, widened for the number of rows in this table."),
-                digits=[0, 0, 0, 1, 2, 2, 2, 2, 0],
-            )
-        )
+        blocks.append(Notice(_("Too few new outcomes are known yet.")))
+    if recent := [result for result in results if result["earlier"]]:
+        title = _("Outcomes known since %(day)s") % {"day": date_format(date.fromisoformat(recent[0]["since"]))}
+        caveat = _("This version was fitted on some of them, so a drift here is if anything understated.")
+        blocks.append(_table("recent-outcomes", title, recent, f"{note} {caveat}"))
     return Section(_("Since it was fitted"), blocks)
+
+
+def _table(slug: str, title: str, results: list[dict[str, Any]], note: str) -> Table:
+    figures = ("patients", "observed", "expected", "estimate", "low", "high", "c", "drifted")
+    columns = [_("Where"), _("Patients"), _("Found"), _("Expected"), _("Found over expected"), _("From"), _("To")]
+    rows = [[_where(result), *(result[figure] for figure in figures)] for result in results]
+    return Table(slug, title, [*columns, _("C"), _("Drifted")], rows, note, digits=[0, 0, 0, 1, 2, 2, 2, 2, 0])
 
 
 def drift_warnings(version: Version) -> list[str]:
@@ -47,7 +51,9 @@ def drift_warnings(version: Version) -> list[str]:
 
 def drift_sentences(results: list[dict[str, Any]]) -> list[str]:
     sentence = _("Calibration has drifted. %(where)s: %(estimate).2f times as many relapses as the model expected.")
-    return [sentence % (result | {"where": _where(result)}) for result in results if result["drifted"]]
+    # One sentence for each place, from the longer period where both show it.
+    drifted = {_where(result): result for result in results if result["drifted"]}
+    return [sentence % (result | {"where": where}) for where, result in drifted.items()]
 
 
 def _where(result: dict[str, Any]) -> str:
