@@ -6,8 +6,7 @@ import numpy as np
 from django.db import transaction
 from django.utils import timezone
 
-from clinic.models import Review
-from clinic.screening import MOOD_INSTRUMENTS, unreviewed_findings
+from clinic.screening import MOOD_INSTRUMENTS, mark_reviewed, unreviewed_findings
 from registry.alerts.views import acknowledge
 from registry.models import Alert, Patient
 from registry.reading import read_responses
@@ -43,12 +42,10 @@ def _acknowledge_alerts() -> None:
 
 
 def _review_screens() -> None:
-    reviewer = dict(Patient.objects.values_list("pk", "site__duty_clinician"))
+    patients = Patient.objects.select_related("site__duty_clinician").in_bulk()
     recent = timezone.localdate() - SCREENS_LEFT_UNREVIEWED
-    reviews = {
-        finding.response: Review(response_id=finding.response, by_id=reviewer[patient])
-        for patient, findings in unreviewed_findings(read_responses(MOOD_INSTRUMENTS), list(reviewer)).items()
-        for finding in findings
-        if finding.on < recent
-    }
-    Review.objects.bulk_create(reviews.values())
+    for pk, findings in unreviewed_findings(read_responses(MOOD_INSTRUMENTS), list(patients)).items():
+        reviewer = patients[pk].site.duty_clinician
+        assert reviewer
+        if older := {finding.response for finding in findings if finding.on < recent}:
+            mark_reviewed(patients[pk], older, by=reviewer)

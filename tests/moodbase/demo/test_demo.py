@@ -6,12 +6,12 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from clinic.models import Status
+from clinic.models import Review, Status
 from exchange.models import Project
 from moodbase.demo.fill import fill_registry
 from moodbase.demo.simulator import simulate
 from refits.models import Run
-from registry.models import ChangeSet, Patient, Registry, Site, User
+from registry.models import Action, AuditEvent, ChangeSet, Patient, Registry, Site, User
 from registry.reading import read_details, read_responses
 from registry.writing import Draft
 from tests.factories import make_patient, make_user
@@ -60,6 +60,9 @@ def test_a_second_start_reuses_the_registry_and_prints_the_same_working_sign_ins
         assert User.objects.get(username=username).check_password(password)
     assert [str(member.username) for member in Project.objects.get(name="demo").members.all()] == ["researcher"]
     assert Status.objects.count() == 30
+    audited = AuditEvent.objects.filter(action=Action.SCREEN_REVIEWED)
+    reviews = set(Review.objects.values_list("response", "by"))
+    assert reviews and reviews == {(pk, event.user_id) for event in audited for pk in event.detail["responses"]}
     assert Registry.get().is_demo
     assert "simulated" in client.get("/accounts/login/").text.lower()
     assert all(site.duty_clinician and site.deputy and site.crisis_advice for site in Site.objects.all())
