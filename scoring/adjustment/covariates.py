@@ -8,7 +8,7 @@ import numpy as np
 
 from registry.instruments import UNABLE
 from registry.reading import Details, Responses, visit_keys
-from scoring.adjustment.measures import MEASURES
+from scoring.adjustment.measures import MEASURES, Measure
 
 Limits = Mapping[str, Sequence[float]]
 LIMIT_QUANTILES = (0.01, 0.99)
@@ -36,22 +36,28 @@ def covariates_of(
     """Each covariate from the form's own visit, or else the latest in the window before it; never from a later one."""
     visits = visit_keys(forms.patient, forms.day)
     values, days_before = np.full((2, len(forms), len(names)), np.nan)
-    sources = {}
     for column, name in enumerate(names):
         measure = MEASURES[name]
-        if measure.instrument.key not in sources:
-            source = responses[measure.instrument.key].one_per_visit()
-            sources[measure.instrument.key] = source.answers, visit_keys(source.patient, source.day)
-        answers, keys = sources[measure.instrument.key]
-        measured = measure.values(answers)
-        usable = np.isfinite(measured) | (measured == UNABLE)
-        latest = np.searchsorted(keys[usable], visits, side="right")
+        keys, measured = _worst_of_each_visit(measure, responses[measure.instrument.key])
+        latest = np.searchsorted(keys, visits, side="right")
         # Two patients' keys lie far more than any window apart, so the gap alone decides.
-        gap = visits - np.append(-1, keys[usable])[latest]
+        gap = visits - np.append(-1, keys)[latest]
         found = gap <= window_days
-        values[found, column] = measured[usable][latest[found] - 1]
+        values[found, column] = measured[latest[found] - 1]
         days_before[found, column] = gap[found]
     return Covariates(values, days_before)
+
+
+def _worst_of_each_visit(measure: Measure, source: Responses) -> tuple[np.ndarray, np.ndarray]:
+    """Measure by measure, since of two forms on one day each may hold what the other left blank."""
+    measured = measure.values(source.answers)
+    usable = np.isfinite(measured) | (measured == UNABLE)
+    keys, measured = visit_keys(source.patient, source.day)[usable], measured[usable]
+    if np.diff(keys).all():
+        return keys, measured
+    order = np.lexsort((np.where(np.isfinite(measured) & measure.higher_is_better, -measured, measured), keys))
+    worst = order[np.diff(keys[order], append=-1) != 0]
+    return keys[worst], measured[worst]
 
 
 def limits_of(values: np.ndarray, names: Sequence[str]) -> dict[str, list[float]]:

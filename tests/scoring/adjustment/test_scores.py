@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -86,6 +87,18 @@ def test_covariates_come_from_the_visit_or_the_window_before_it(version):
         assert factor(walks) == approx(slow)
     for walks in ({-181: 20}, {1: 20}):
         assert factor(walks) == approx(unknown)
+
+
+def test_two_forms_on_one_day_each_give_what_they_hold_and_the_worse_result_counts(version):
+    split, whole = ms_patient(walk=UNABLE), ms_patient(walk=UNABLE)
+    add_response(whole, "performance", DAY, {"fatigue": 4, "cognitive": 3})
+    add_response(split, "performance", DAY, {"fatigue": 4})
+    add_response(split, "performance", DAY + timedelta(1), {"fatigue": 1, "cognitive": 3})
+    add_response(split, "walk", DAY + timedelta(1), {"walk1": 6})
+    responses, details = records(split)
+    # As after a merge of two records.
+    merged = {key: replace(forms, day=np.minimum(forms.day, np.datetime64(DAY))) for key, forms in responses.items()}
+    assert Scorer.load().score(merged, details).factor == approx(scores_of(whole).factor)
 
 
 def test_a_patient_is_scored_alike_alone_and_among_others(version):
