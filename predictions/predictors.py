@@ -13,6 +13,8 @@ if TYPE_CHECKING:  # so that the per-visit model can be imported without Django
 PROTOCOL = ("phq9_remission", "previous_episodes", "gad7", "phq9_baseline", "treated")
 EXPLORATORY = ("age", "female", "minority_ethnicity", "employed", "in_relationship", "multimorbidity")
 GAD7_DAYS_BEFORE_INDEX = 28
+# A predictor that sets fewer patients than this apart from the rest would separate the outcome in many resamples.
+FEWEST_DIFFERING = 20
 
 
 def protocol_predictors(episodes: Episodes, records: "Records") -> Table:

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from predictions.cohort import read_cohort
-from predictions.predictors import PROTOCOL
+from predictions.predictors import FEWEST_DIFFERING, PROTOCOL
 from predictions.prognosis.sample_size import required_sample
 from predictions.prognosis.study import Plan
 from predictions.timeline import Table
@@ -15,8 +15,6 @@ OUTCOME, STRICT_OUTCOME, ARM = "relapse", "relapse_strict", "treated"
 CONTINUOUS = ("phq9_remission", "gad7", "phq9_baseline")
 # The protocol's own calculation, which gives 722 episodes and 145 relapses.
 NEEDED = required_sample(parameters=8, prevalence=0.2, cox_snell=0.0945)
-# A predictor that sets fewer episodes than this apart from the rest would separate the outcome in many resamples.
-FEWEST_DIFFERING = 20
 
 
 def analysed_rows(as_of: int | None = None, today: date | None = None) -> Table:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from predictions.predictors import FEWEST_DIFFERING
 from predictions.prognosis.arrays import NORMAL_95
 from predictions.prognosis.errors import PrognosisError
 from predictions.trajectory.cloglog import clustered_covariance, fit_cloglog, probability
@@ -86,9 +87,9 @@ def _gaps(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fit_model(intervals: Intervals, fold_of: LandmarkModel | None = None) -> LandmarkModel:
-    """Fit the model, leaving out any feature that never varies.
+    """Fit the model, leaving out any feature that the registry has recorded too little of.
 
-    A fold starts from the whole fit, and goes without a covariance, which it never uses.
+    A fold takes its features and its start from the whole fit, and goes without a covariance, which it never uses.
     """
     if not intervals.relapsed.any():
         raise PrognosisError("There are no events: no relapse has been found after a remission.")
@@ -101,6 +102,7 @@ def fit_model(intervals: Intervals, fold_of: LandmarkModel | None = None) -> Lan
     means = design[:, 2:].sum(axis=0) / np.maximum(recorded, 1)
     design[row, 2 + feature] = means[feature]
     estimated = np.ptp(design, axis=0) > 1e-9
+    estimated[2:] &= fold_of.estimated[2:] if fold_of else _recorded_enough(intervals)
     estimated[:2] = True, design[:, 1].std() >= LEAST_SD_OF_LOG_GAPS
     coefficients = np.zeros(len(TERMS))
     coefficients[1] = 0 if estimated[1] else 1
@@ -116,6 +118,25 @@ def fit_model(intervals: Intervals, fold_of: LandmarkModel | None = None) -> Lan
             design, intervals.relapsed, linear, intervals.patient
         )
     return LandmarkModel(coefficients, covariance, estimated, means)
+
+
+def _recorded_enough(intervals: Intervals) -> np.ndarray:
+    """For each feature, whether it sets enough patients apart from the rest."""
+    features, patient = intervals.features[intervals.is_next], intervals.patient[intervals.is_next]
+    columns = dict(zip(FEATURES, features.T, strict=True))
+
+    def is_enough(rows: np.ndarray) -> bool:
+        return len(np.unique(patient[rows])) >= FEWEST_DIFFERING
+
+    def varies(column: np.ndarray) -> bool:
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        return bool(len(values)) and is_enough(np.abs(column - values[counts.argmax()]) > 0)
+
+    enough = {name: varies(column) for name, column in columns.items()}
+    # Where the GAD-7 is given once, the latest is the first again.
+    if enough["gad7"]:
+        enough["gad7_latest"] &= is_enough(~np.isclose(columns["gad7_latest"], columns["gad7"], equal_nan=True))
+    return np.array(list(enough.values()))
 
 
 def _refuse_collinear(design: np.ndarray, terms: np.ndarray) -> None:

@@ -80,7 +80,8 @@ def _model(parameters: Json) -> Section:
             text = _("The gaps between visits barely vary, so γ is fixed at 1. Risks for other gaps may be wrong.")
             blocks.append(Notice(text, "warning"))
         else:
-            blocks.append(Notice(_("Left out, because it was never recorded or never varies: %s.") % LABELS[term]))
+            text = _("Left out, because it was not recorded, or sets too few patients apart: %s.")
+            blocks.append(Notice(text % LABELS[term]))
     return Section(_("Model"), blocks)
 
 

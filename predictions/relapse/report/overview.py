@@ -5,8 +5,8 @@ import shlex
 from django.utils.translation import gettext as _
 
 from predictions.labels import GROUP_LABELS
+from predictions.predictors import FEWEST_DIFFERING
 from predictions.relapse.checks import pooled
-from predictions.relapse.cohort import FEWEST_DIFFERING
 from predictions.relapse.report.wording import Report, listed, number, pooled_interval, with_interval
 from predictions.relapse.settings import PROTOCOL_REPLICATES
 from refits.report import Block, Facts, Include, Notice, Section, Table, Text

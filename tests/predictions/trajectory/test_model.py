@@ -170,6 +170,22 @@ def test_a_feature_that_was_never_recorded_is_left_out(intervals, value):
     np.testing.assert_array_equal(model.risk(untreated), model.risk(treated))
 
 
+def test_a_feature_recorded_for_a_few_patients_is_left_out_of_the_fit_and_of_every_fold(intervals):
+    never_relapsed = np.setdiff1d(intervals.patient, intervals.patient[intervals.relapsed])
+    rows = with_feature(intervals, "treated", np.isin(intervals.patient, never_relapsed[:3]))
+    model = fit_model(rows)
+
+    assert model.as_parameters()["not_estimated"] == ["treated"]
+    assert len(cross_validate(rows, rows.patient % 3, model).intervals) == len(rows)
+
+
+def test_a_gad7_that_is_never_repeated_counts_once(intervals):
+    once = np.where(intervals.patient % 7, intervals.patient % 22, np.nan)
+    model = fit_model(with_feature(with_feature(intervals, "gad7", once), "gad7_latest", once))
+
+    assert model.as_parameters()["not_estimated"] == ["gad7_latest"]
+
+
 def test_a_missing_value_takes_the_training_mean(intervals):
     model = LandmarkModel.from_parameters(fit_model(intervals).as_parameters())
     mean = intervals.features[:, FEATURES.index("gad7_latest")].mean()
@@ -198,8 +214,8 @@ def test_risk_follows_the_formula():
         ("only events", lambda rows: rows[rows.relapsed]),
         ("collinear.*previous_episodes, treated", lambda rows: with_feature(rows, "treated", 1 - rows.features[:, 1])),
         ("separation", lambda rows: with_feature(rows, "treated", rows.relapsed)),
-        ("separation", lambda rows: with_feature(rows, "treated", ~rows.relapsed & (rows.patient < 20))),
-        ("separation", lambda rows: with_feature(rows, "treated", rows.relapsed & (rows.patient < 20))),
+        ("separation", lambda rows: with_feature(rows, "treated", ~rows.relapsed & (rows.patient < 60))),
+        ("separation", lambda rows: with_feature(rows, "treated", rows.relapsed & (rows.patient < 60))),
     ],
 )
 def test_degenerate_data_is_refused_by_name(intervals, words, spoil):
