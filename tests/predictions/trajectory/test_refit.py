@@ -67,7 +67,7 @@ def test_a_model_earns_its_place_is_approved_and_is_then_watched(client, mailout
     assert active_version("trajectory") == again
     assert (again.parameters, again.report) == (version.parameters, version.report)
     page = client.get(again.get_absolute_url()).text
-    for words in [
+    for words in ["Each site left out in turn", "Multiple sclerosis", "Without the unscheduled", "Too few new"]:
         "Each site left out in turn",
         "Multiple sclerosis",
         "Without the unscheduled",
