@@ -1,6 +1,6 @@
 """The places where the ORM's cost per value is too high for a million rows."""
 
-from collections.abc import Iterable, Sequence
+import json
 from itertools import chain, repeat
 from typing import Any
 
@@ -61,6 +61,15 @@ def _parsed(text: str, dtype: Any) -> np.ndarray:
     return np.fromstring(text, dtype, sep=",") if dtype is np.int64 else np.array(text.split(","), dtype)
 
 
+def _for_postgresql(field: Any, column: Any) -> Any:
+    if not isinstance(column, list):
+        return column
+    if isinstance(field, models.FloatField):
+        # JSON has no number for an infinity.
+        column = [None if value is None else str(value) for value in column]
+    return json.dumps(column, default=lambda value: f"\\x{value.hex()}" if isinstance(value, bytes) else str(value))
+
+
 def insert_columns(model: type[models.Model], count: int, **columns: Any) -> None:
     """Insert rows given by field: a list, or one value for all. Dates are ISO text."""
     if not count:
@@ -68,16 +77,18 @@ def insert_columns(model: type[models.Model], count: int, **columns: Any) -> Non
     fields: list[Any] = [model._meta.get_field(name) for name in columns]
     names = ", ".join(connection.ops.quote_name(field.column) for field in fields)
     insert = f"INSERT INTO {model._meta.db_table} ({names})"
-    values: Sequence[Iterable[Any]] = [
-        column if isinstance(column, list) else repeat(column, count) for column in columns.values()
-    ]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
+            # A column travels as one JSON text, which both ends handle far faster than an array of literals.
+            selected = ["json_array_elements_text(%s)" if isinstance(each, list) else "%s" for each in columns.values()]
             # The unsized type, since a cast to varchar(n) would cut long text where an insert refuses it.
-            arrays = ", ".join(f"%s::{field.db_type(connection).split('(')[0]}[]" for field in fields)
-            cursor.execute(f"{insert} SELECT * FROM unnest({arrays})", [list(column) for column in values])
+            types = [field.db_type(connection).split("(")[0] for field in fields]
+            cast = ", ".join(f"{value}::{name}" for value, name in zip(selected, types, strict=True))
+            rows = f" FROM generate_series(1, {count:d})" if set(selected) == {"%s"} else ""
+            cursor.execute(f"{insert} SELECT {cast}{rows}", list(map(_for_postgresql, fields, columns.values())))
         else:
             # Many rows to a statement, which is where most of SQLite's cost for a narrow row lies.
+            values = [column if isinstance(column, list) else repeat(column, count) for column in columns.values()]
             row, flat = f"({', '.join(['%s'] * len(fields))})", list(chain.from_iterable(zip(*values, strict=True)))
             step = ROWS_PER_STATEMENT * len(fields)
             *whole, last = [flat[start : start + step] for start in range(0, len(flat), step)]

@@ -59,7 +59,8 @@ def _withdrawn_visits(stored: reading.Responses, patients: Ids, as_of: int) -> I
         change__source__in=(Source.FORM, Source.API),
     )
     corrected = list(corrections.values_list("patient", "replaces__taken_on"))
-    visits = visit_keys([patient for patient, _ in corrected], [day for _, day in corrected])
+    days = np.array([day for _, day in corrected], "datetime64[D]")
+    visits = visit_keys([patient for patient, _ in corrected], days)
     return visits[~np.isin(visits, visit_keys(stored.patient, stored.day))]
 
 
