@@ -48,9 +48,9 @@ class Weighting:
         found = self.fitted.factor_scores(answers, within_limits(covariates, self.covariates, self.limits))
         on_scale = {
             "adjusted": found.transformed,
-            "rounded": self.fitted.factor_transform.rounded(found.transformed),
+            "rounded": np.maximum(np.ceil(found.transformed - 0.5), 0) + 0.0,
             "low": found.low,
-            "weighted_transformed": self.fitted.weighted_transform(weighted),
+            "weighted_transformed": self.fitted.weighted_transform.extended(weighted),
         }
         # Severe physical symptoms alone can lift the model's score to 1 or 2, but no symptom was reported.
         ceiling = np.where((answers > 0).any(axis=1), self.declaration.scale.maximum, 0)

@@ -50,7 +50,8 @@ class AdjustedScale:
     def factor_scores(self, answers: np.ndarray, covariates: np.ndarray) -> FactorScores:
         """Score from whatever is present; NaN is a missing answer or covariate."""
         factor, sd = self.scoring.score(np.hstack([answers, covariates]))
-        return FactorScores(factor, *self.factor_transform(np.array([factor, factor - Z_95 * sd, factor + Z_95 * sd])))
+        with_interval = np.array([factor, factor - Z_95 * sd, factor + Z_95 * sd])
+        return FactorScores(factor, *self.factor_transform.extended(with_interval))
 
     def as_dict(self) -> dict[str, Any]:
         def table(transform: Transform) -> dict[str, Any]:

@@ -26,6 +26,11 @@ class Transform:
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         return np.interp(scores, self.scores, self.totals)
 
+    def extended(self, scores: np.ndarray) -> np.ndarray:
+        """The same, but going on at its mean slope past the cohort's ends, where a new patient may well lie."""
+        slope = (self.totals[-1] - self.totals[0]) / (self.scores[-1] - self.scores[0])
+        return self(scores) + slope * (scores - np.clip(scores, self.scores[0], self.scores[-1]))
+
     def rounded(self, transformed: np.ndarray) -> np.ndarray:
         return np.maximum(np.ceil(transformed - 0.5), self.totals[0] + 0.5) + 0.0
 

@@ -16,7 +16,7 @@ from registry.reading import read_details, read_responses
 from scoring.adjustment.panel import adjusted_panels
 from scoring.adjustment.scores import Scorer
 from tests.factories import add_detail, add_response, make_patient
-from tests.scoring.cohort import simulated_cohort
+from tests.scoring.cohort import ITEMS, simulated_cohort
 
 pytestmark = pytest.mark.django_db
 DAY = date(2021, 6, 1)
@@ -126,6 +126,16 @@ def test_an_all_zero_form_shows_zero_however_ill_the_patient(version):
     scores = scores_of(patient)
     assert Scorer.load().weightings[0].fitted.factor_transform(scores.factor)[0] > 0.5
     assert (scores.adjusted[0], scores.rounded[0], scores.weighted_transformed[0]) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("worst_answer", [1, 2])
+def test_a_form_worse_than_any_in_the_cohort_scores_above_it(enrol, worst_answer):
+    cohort = simulated_cohort(slice(200))
+    enrol(cohort | {item: np.minimum(cohort[item], worst_answer) for item in ITEMS})
+    assert refit_now("adjustment").version.number == 1
+    scores = scores_of(ms_patient([3] * 9))
+    assert min(scores.rounded[0], scores.weighted_transformed[0]) >= 25
+    assert scores.low[0] < scores.high[0] == 27
 
 
 def test_the_panel_reads_the_three_scores_together_and_calls_none_negative(version):
