@@ -45,6 +45,7 @@ class AdjustmentRefit(Kind):
         cohort = read_cohort(declaration, as_of=fit.as_of, window_days=fit.settings["window_days"], active=active)
         if cohort.flow["fitted"] < FEWEST_PATIENTS:
             raise RefitError(_too_few(declaration, cohort.flow, fit.settings["min_patients"]))
+        _refuse_constant(declaration, cohort)
         return text, cohort
 
     def finish(self, fit: Fit, prepared: tuple[str, Cohort], results: list[Any]) -> Outcome:
@@ -96,6 +97,17 @@ def _too_few(declaration: Declaration, flow: dict[str, int], needed: int) -> str
         "covariates": "; ".join(MEASURES[name].label for name in declaration.covariates),
     }
     return sentence % (flow | names | {"needed": needed})
+
+
+def _refuse_constant(declaration: Declaration, cohort: Cohort) -> None:
+    labels = {item: declaration.instrument.item(item).label for item in declaration.items}
+    labels |= {name: MEASURES[name].label for name in declaration.covariates}
+    if constant := [label for name, label in labels.items() if len(np.unique(cohort.columns[name])) == 1]:
+        sentence = _(
+            "The model cannot be fitted while a measure is constant. All %(n)s patients have the same result for: "
+            "%(names)s. Check how it was entered or imported, or refit when there are more patients."
+        )
+        raise RefitError(sentence % {"n": cohort.flow["fitted"], "names": "; ".join(constant)})
 
 
 def _change(active: Version | None, new: Weighting, cohort: Cohort, cutoff: int) -> dict[str, Any] | None:

@@ -113,7 +113,7 @@ def test_the_report_shows_every_table_and_marks_what_could_not_be_done(version, 
 def test_too_little_or_degenerate_data_fails_with_a_sentence(enrol):
     assert "0 can be fitted, and a version needs 150" in refit_now("adjustment").job.error
     enrol(simulated_cohort(slice(100)) | {"phq9": np.zeros(100)})
-    assert "phq9 is constant" in refit_now("adjustment").job.error
+    assert "the same result for: Item 9 (self-harm). Check" in refit_now("adjustment").job.error
 
 
 @pytest.mark.parametrize(
