@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from predictions.calibration import observed_to_expected
+from predictions.calibration import FEWEST_PATIENTS, observed_to_expected
 from predictions.prognosis.arrays import NORMAL_95
 from predictions.prognosis.equation import Prediction
 from predictions.prognosis.performance import measure
@@ -22,7 +22,7 @@ def validate_groups(
     return {
         key: _validate(outcome[members], prediction.linear[members], prediction.risk[members])
         for key, members in groups.items()
-        if members.any()
+        if members.sum() >= FEWEST_PATIENTS
     }
 
 
