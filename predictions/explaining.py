@@ -108,6 +108,7 @@ class ExplainedRisk:
 
 
 def _describe(factor: str, values: Mapping[str, float], direction: int) -> str:
+    """A score is named by its level, lest a low one read as "lowered by anxiety"."""
     threshold = int(relapse_threshold(np.asarray(values["phq9_remission"])))
     # The protocol's model has no term for the threshold, so there it is the residual symptoms that seem to protect.
     if factor == "symptoms" and direction < 0 and threshold > CASE_SCORE and "relapse_threshold" not in values:
@@ -122,18 +123,19 @@ def _describe(factor: str, values: Mapping[str, float], direction: int) -> str:
             return _("A low bar for relapse: a PHQ-9 of %d counts") % threshold
         case "symptoms" if values.get("log_months"):
             words = _(
-                "Symptoms since remission (PHQ-9 of %(phq9_remission)d then, %(phq9_latest)d now, mean %(phq9_mean).1f)"
+                "The level of symptoms since remission "
+                "(PHQ-9 of %(phq9_remission)d then, %(phq9_latest)d now, mean %(phq9_mean).1f)"
             )
         case "symptoms":
-            words = _("Symptoms at remission (PHQ-9 of %(phq9_remission)d)")
+            words = _("The level of symptoms at remission (PHQ-9 of %(phq9_remission)d)")
         case "history":
             words = _("Earlier depression") if values["previous_episodes"] else _("No earlier depression")
         case "anxiety" if "gad7_latest" in values and not math.isnan(values["gad7"]):
-            words = _("Anxiety (GAD-7 of %(gad7)d at the start, %(gad7_latest)d most recently)")
+            words = _("The level of anxiety (GAD-7 of %(gad7)d at the start, %(gad7_latest)d most recently)")
         case "anxiety":
-            return _("Anxiety (GAD-7 of %d)") % values.get("gad7_latest", values["gad7"])
+            return _("The level of anxiety (GAD-7 of %d)") % values.get("gad7_latest", values["gad7"])
         case "severity":
-            words = _("Severity of the episode (PHQ-9 of %(phq9_baseline)d at the start)")
+            words = _("How severe the episode was (PHQ-9 of %(phq9_baseline)d at the start)")
         case _:
             months = int(math.expm1(values["log_months"]))
             if not months:

@@ -43,7 +43,7 @@ def _data(report: Json, parameters: Json) -> Section:
         (_("Landmark visits"), f"{data['landmarks']:,}"),
         (_("Rows (a landmark and a later interval)"), f"{data['rows']:,}"),
         (_("Median months to the next visit"), f"{data['median_gap_months']:.1f}"),
-        (_("Died in remission, and not counted as well"), f"{data['died_in_remission']:,}"),
+        (_("Died in remission (counted up to their last visit)"), f"{data['died_in_remission']:,}"),
         (_("Average six-month risk"), _("%(risk).0f in 100") % {"risk": 100 * parameters["average_risk"]}),
     ]
     introduction = _(
@@ -75,13 +75,12 @@ def _model(parameters: Json) -> Section:
         "chart shows the risk within h months with a PHQ-9 every three: 1 − exp(−(h / 3) exp(α + γ log 3 + z′β))."
     )
     blocks: list[Block] = [Text(formula), Table("coefficients", _("Coefficients"), columns, rows, note, 3)]
-    for term in parameters["not_estimated"]:
-        if term == "log_gap":
-            text = _("The gaps between visits barely vary, so γ is fixed at 1. Risks for other gaps may be wrong.")
-            blocks.append(Notice(text, "warning"))
-        else:
-            text = _("Left out, because it was not recorded, or sets too few patients apart: %s.")
-            blocks.append(Notice(text % LABELS[term]))
+    if "log_gap" in parameters["not_estimated"]:
+        text = _("The gaps between visits barely vary, so γ is fixed at 1. Risks for other gaps may be wrong.")
+        blocks.append(Notice(text, "warning"))
+    if left_out := [str(LABELS[term]) for term in parameters["not_estimated"] if term != "log_gap"]:
+        text = _("Left out, for being unrecorded or setting too few patients apart: %s.")
+        blocks.append(Notice(text % "; ".join(left_out)))
     return Section(_("Model"), blocks)
 
 

@@ -186,9 +186,12 @@ def test_factors_and_gaps_are_named_but_treatment_never_is(models):
 
     assert (latest.raised_by, latest.lowered_by) == (
         [],
-        ["Symptoms since remission (PHQ-9 of 7 then, 1 now, mean 4.0)"],
+        ["The level of symptoms since remission (PHQ-9 of 7 then, 1 now, mean 4.0)"],
     )
-    assert (at_remission.raised_by, at_remission.lowered_by) == (["Symptoms at remission (PHQ-9 of 7)"], [])
+    assert (at_remission.raised_by, at_remission.lowered_by) == (
+        ["The level of symptoms at remission (PHQ-9 of 7)"],
+        [],
+    )
     assert (latest.missing, at_remission.missing) == (["Latest GAD-7"], ["GAD-7 at the start of the episode"])
     assert "treat" not in shown(patient).lower()
 

@@ -68,11 +68,6 @@ def test_a_model_earns_its_place_is_approved_and_is_then_watched(client, mailout
     assert (again.parameters, again.report) == (version.parameters, version.report)
     page = client.get(again.get_absolute_url()).text
     for words in ["Each site left out in turn", "Multiple sclerosis", "Without the unscheduled", "Too few new"]:
-        "Each site left out in turn",
-        "Multiple sclerosis",
-        "Without the unscheduled",
-        "Too few new outcomes",
-    ]:
         assert words in page
 
     activate(refit_now("relapse", options={"replicates": 5}).version, by=administrator)
@@ -142,7 +137,7 @@ def test_a_small_registry_at_one_site_sees_how_far_there_is_to_go(client, capsys
     page = client.get(version.get_absolute_url()).text
     assert f"{version.report['data']['patients']} of 992 patients and" in page
     assert "of 199 relapses" in page
-    assert "sets too few patients apart: Latest GAD-7" in page
+    assert "too few patients apart: GAD-7 at the start of the episode; Latest GAD-7." in page
     assert "No site could be left out" in page
 
 
