@@ -27,8 +27,10 @@ def recipients(site: Site, *, escalated: bool) -> list[User]:
     return list(dict.fromkeys([*first, *named, *site.staff(Permission.MANAGE_SITE)])) if escalated else first
 
 
+@transaction.atomic
 def notify(alerts: QuerySet[Alert]) -> None:
     """Escalate those past their deadline, and send one e-mail to each person who has yet to hear of any."""
+    Registry.lock()
     told = set(AlertNotice.objects.filter(alert__in=alerts).values_list("alert", "user", "escalation"))
     recipients_at, news = cache(recipients), defaultdict(list)
     for alert in alerts.select_related("patient__site"):
@@ -60,9 +62,7 @@ def _body(user: User, alerts: list[Alert]) -> str:
 
 def notify_all(work: Work | None = None) -> None:
     if Alert.objects.open().exists():
-        with transaction.atomic():
-            Registry.lock()
-            notify(Alert.objects.open())
+        notify(Alert.objects.open())
 
 
 def undelivered(sites: QuerySet[Site]) -> QuerySet[Email]:

@@ -5,6 +5,7 @@ from typing import cast
 
 from registry import audit
 from registry.alerts.notices import notify
+from registry.history import revisions
 from registry.instruments import INSTRUMENTS
 from registry.models import Action, Alert, ChangeSet, Response
 
@@ -19,16 +20,14 @@ def open_alerts(change: ChangeSet, patient_ids: Collection[int], *, historical: 
     by_patient = defaultdict(list)
     for response in responses.select_related("patient__site", "replaces"):
         by_patient[response.patient_id].append(response)
-    alerted = defaultdict(list)
-    for alert in Alert.objects.open().filter(patient__among=patient_ids).select_related("response"):
-        alerted[alert.patient_id].append(alert.response)
     opened = [
         Alert.objects.create(patient=response.patient, response=response)
-        for patient_id, history in by_patient.items()
+        for history in by_patient.values()
         for response in history
         if response.change_id == change.pk
-        and _is_news(response, alerted[patient_id])
+        and _answer(response) > 0
         and (not historical or _is_recent_and_latest(response, history))
+        and not _was_known(response)
     ]
     for alert in opened:
         audit.record(Action.ALERT_OPENED, by=change.author, patient=alert.patient, change=change, alert=alert.pk)
@@ -40,13 +39,18 @@ def _answer(response: Response) -> float:
     return float(response.answers[0, response.declaration.self_harm_column])
 
 
-def _is_news(response: Response, alerted: list[Response]) -> bool:
-    """Correcting another item of a form does not raise its alarm a second time."""
+def _was_known(response: Response) -> bool:
+    """Correcting another item of a form does not raise its alarm a second time.
+
+    Another form's alert never stands in for this one's: that form may be voided, and its alert closed as an error.
+    """
     before = cast(Response | None, response.replaces)
-    known = [before] if before and not before.voided else []
-    return _answer(response) > 0 and not any(
-        other.taken_on == response.taken_on and _answer(other) >= _answer(response) for other in [*known, *alerted]
-    )
+    if before is None:
+        return False
+    if not before.voided and before.taken_on == response.taken_on and _answer(before) >= _answer(response):
+        return True
+    alerts = Alert.objects.open().filter(response__in=revisions(response)).select_related("response")
+    return any(_answer(alert.response) >= _answer(response) for alert in alerts)
 
 
 def _is_recent_and_latest(response: Response, history: list[Response]) -> bool:

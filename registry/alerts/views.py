@@ -77,6 +77,7 @@ def alert_page(request: HttpRequest, pk: int) -> HttpResponse:
         "summary": summarise(alert.response),
         "newest": newest if altered else None,
         "newest_summary": summarise(newest),
+        "others": alert.patient.alerts.open().exclude(pk=alert.pk).select_related("response").order_by("pk"),
         "can_deliver": can_deliver(),
         "recipients": recipients(site, escalated=alert.escalated_at is not None),
         "notices": alert.notices.select_related("user").order_by("at"),

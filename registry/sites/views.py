@@ -26,8 +26,9 @@ def site_settings(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with transaction.atomic():
             form.save()
-            notify(Alert.objects.open().filter(patient__site=site))
-            return _saved(request, site, fields=form.changed_data)
+            saved = _saved(request, site, fields=form.changed_data)
+        notify(Alert.objects.open().filter(patient__site=site))
+        return saved
     worded = set(site.wordings.values_list("instrument", flat=True))
     context = {
         "site": site,
@@ -63,10 +64,11 @@ def wording(request: HttpRequest, pk: int, instrument: str) -> HttpResponse:
     removing = "remove" in request.POST
     if removing or form.is_valid():
         with transaction.atomic():
-            stored.delete()
-            if not removing:
+            if removing:
+                stored.delete()
+            else:
                 text = {name: form.cleaned_data[name] for name in ("instructions", "items")}
-                Wording.objects.create(site=site, instrument=instrument, **text)
+                Wording.objects.update_or_create(text, site=site, instrument=instrument)
             return _saved(request, site, fields=["wording"])
     context = {"site": site, "form": form, "instrument": WORDABLE[instrument], "stored": stored.exists()}
     return render(request, "registry/sites/wording.html", context)

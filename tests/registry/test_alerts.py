@@ -99,3 +99,23 @@ def test_acknowledging_records_what_was_done(client, patient, manager):
     assert "acknowledged this first" in client.post(url, {"outcome": "known", "note": "Second"}).text
     alert = Alert.objects.get()
     assert (alert.acknowledged_by, alert.outcome, alert.note.text) == (manager, "assessed", "Phoned")
+
+
+def test_a_form_entered_after_a_voided_one_of_the_same_day_opens_its_own_alert(client, patient, manager):
+    mistaken = add_response(patient, "phq9", "2024-01-15", ONLY_ITEM_9)
+    with change(by=None, source=Source.FORM, reason="Wrong patient") as draft:
+        draft.revise(patient.responses.all(), voided=True)
+    real = add_response(patient, "phq9", "2024-01-15", ONLY_ITEM_9)
+    assert {alert.response for alert in Alert.objects.open()} == {mistaken, real}
+    assert "another open alert" in client.get(mistaken.alerts.get().get_absolute_url()).text
+
+
+@pytest.mark.parametrize(("acknowledged", "alerts"), [(False, 1), (True, 2)])
+def test_restoring_a_report_opens_an_alert_unless_its_own_is_still_open(patient, acknowledged, alerts):
+    add_response(patient, "phq9", "2024-01-15", ONLY_ITEM_9)
+    for voided in (True, False):
+        with change(by=None, source=Source.FORM, reason="Why") as draft:
+            draft.revise(patient.responses.unreplaced(), voided=voided)
+        if voided and acknowledged:
+            Alert.objects.update(acknowledged_at=timezone.now())
+    assert (Alert.objects.count(), Alert.objects.open().count()) == (alerts, 1)
