@@ -60,7 +60,7 @@ def summarise(response: Response) -> Summary:
         scores = [f"{item.label}: {answer_text(item, value)}" for item, value in answers if not math.isnan(value)]
     column = instrument.self_harm_column
     return Summary(
-        scores or [_("Too few answers for a score")],
+        scores or [_("Too few answers for a {instrument} score").format(instrument=instrument.label)],
         bool(instrument.reports_self_harm(response.answers)[0]),
         column is not None and math.isnan(response.answers[0, column]),
     )

@@ -55,7 +55,10 @@ class AnswersForm(forms.Form):
         super().__init__(data, prefix=instrument.key, use_required_attribute=False)
         self.instrument, self.wording, self.stored = instrument, wording, stored
         if stored is None:
-            self.omitted = instrument.short_form_omits if site.uses_short_forms else ()
+            # The page says which form it showed, since the site may have switched while it was open.
+            shown = self.data.get(self.add_prefix("length"))
+            short = shown == "short" if shown else site.uses_short_forms
+            self.omitted = instrument.short_form_omits if short else ()
         else:
             self.omitted = tuple(
                 key for key in instrument.short_form_omits if stored[0, instrument.columns[key]] == NOT_DONE
@@ -92,6 +95,10 @@ class AnswersForm(forms.Form):
     @property
     def is_answered(self) -> bool:
         return bool(self.instrument.is_response(self.answers)[0])
+
+    @property
+    def reports_self_harm(self) -> bool:
+        return bool(self.instrument.reports_self_harm(self.answers)[0])
 
     @property
     def instructions(self) -> str:

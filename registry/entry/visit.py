@@ -43,7 +43,10 @@ class Section:
                 yield item.label, answer_text(item, theirs), answer_text(item, mine)
 
     def resolutions(self) -> list[tuple[str, Any]]:
-        choices = [(REPLACE, _("Replace the stored one with mine")), (KEEP, _("Keep the stored one, and drop mine"))]
+        keep = _("Keep the stored one, and drop mine")
+        if self.form.reports_self_harm:
+            keep = _("Keep the stored one, and drop mine: the self-harm that mine reports will then open no alert")
+        choices = [(REPLACE, _("Replace the stored one with mine")), (KEEP, keep)]
         return choices if self.stored else [*choices, (BOTH, _("Keep both: they are two forms from the same day"))]
 
     @property

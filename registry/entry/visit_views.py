@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.middleware.csrf import get_token
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
@@ -20,7 +20,14 @@ from registry.permissions import Permission
 
 def visit(request: HttpRequest, pk: int) -> HttpResponse:
     """A new visit, or with `?date=` that day's responses to correct or add to."""
-    patient, user = patient_or_404(request, pk), user_of(request)
+    user = user_of(request)
+    try:
+        patient = patient_or_404(request, pk)
+    except Http404:
+        # The record may have been merged while a form was being typed. The answers then go to the one that was kept.
+        joined = Patient.objects.filter(pk=pk).values("merged_into")
+        kept = get_object_or_404(Patient.objects.visible_to(user), pk__in=joined)
+        return redirect("registry:visit", kept.pk, preserve_request=True)
     try:
         day = DayField(required=False).clean(request.GET.get("date"))
     except ValidationError:
@@ -47,12 +54,13 @@ def _begun_from(request: HttpRequest, patient: Patient, day: date | None) -> lis
     """The revisions that the user saw: on sending, those that the page named, even if replaced since."""
     if request.method == "POST":
         ids = [int(text) for text in request.POST.getlist("stored") if text.isdecimal() and len(text) < 18]
-        return list(patient.responses.published().filter(pk__in=ids))
+        return list(patient.responses.published().filter(pk__in=ids).order_by("pk"))
     if not day:
         return []
     # Of two responses to one instrument, the one asked for comes last, and so is the one shown.
     responses = patient.responses.current().filter(taken_on=day).order_by("pk")
-    return sorted(responses, key=lambda response: str(response.pk) == request.GET.get("response"))
+    ranked = sorted(responses, key=lambda response: str(response.pk) == request.GET.get("response"))
+    return sorted({response.instrument: response for response in ranked}.values(), key=lambda response: response.pk)
 
 
 def _report(request: HttpRequest, patient: Patient, form: VisitForm) -> None:

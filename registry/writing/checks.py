@@ -64,6 +64,9 @@ def detail_faults(details: Sequence[DetailRow], *, today: Days, born: Days) -> I
             yield Fault(row, *problem)
     starts = np.array([detail.starts_on for detail in details], dtype="datetime64[D]")
     yield from date_faults(starts, "starts_on", today=today, born=born)
+    # An end may be planned, but one with no start has nothing else to keep it from the distant past.
+    ends = np.array([None if detail.starts_on else detail.ends_on for detail in details], dtype="datetime64[D]")
+    yield from date_faults(ends, "ends_on", today=np.datetime64(date.max), born=born)
 
 
 def _detail_problem(detail: DetailRow) -> tuple[str, str] | None:

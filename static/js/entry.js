@@ -23,6 +23,14 @@ function tally(form, instrument) {
 
 // The last item, once keyed in: a key too many must neither change it nor answer the next questionnaire.
 let finished = null;
+// The item at which a wrong key was pressed. Going on would put every later digit on the wrong item, so keying stops.
+let mistyped = null;
+
+function resume(form) {
+  if (mistyped) tally(form, mistyped.closest(".instrument"));
+  mistyped?.classList.remove("danger");
+  finished = mistyped = null;
+}
 
 function onKey(event) {
   const question = event.target.closest(".question");
@@ -32,12 +40,19 @@ function onKey(event) {
   const questions = [...instrument.querySelectorAll(".question")];
   const position = questions.indexOf(question);
   if (event.key === "Backspace") {
-    if (finished !== question) focusOn(questions[Math.max(position - 1, 0)]);
-    finished = null;
-  } else if (/^[\d ]$/.test(event.key)) {
-    if (finished === question) return event.preventDefault();
-    const answer = question.querySelector(`input[value="${event.key.trim()}"]`);
-    if (!answer) return announce(form, instrument, fill(form.dataset.noSuch, { key: event.key }));
+    if (finished !== question && mistyped !== question) focusOn(questions[Math.max(position - 1, 0)]);
+    resume(form);
+  } else if (mistyped === question) {
+    if (event.key.length > 1 && event.key !== "Enter") return;
+  } else if (event.key.length === 1) {
+    event.preventDefault();
+    if (finished === question || event.repeat) return;
+    const answer = [...question.querySelectorAll("input")].find(({ value }) => value === event.key.trim());
+    if (!answer) {
+      mistyped = question;
+      question.classList.add("danger");
+      return announce(form, instrument, fill(form.dataset.noSuch, { key: event.key }));
+    }
     answer.checked = true;
     tally(form, instrument);
     focusOn(questions[position + 1] ?? question);
@@ -50,7 +65,7 @@ function onKey(event) {
 
 for (const form of document.querySelectorAll("form.visit")) {
   form.addEventListener("keydown", onKey);
-  form.addEventListener("focusin", () => (finished = null));
+  for (const type of ["focusin", "change"]) form.addEventListener(type, () => resume(form));
   form.addEventListener("change", ({ target }) => target.closest(".question") && tally(form, target.closest(".instrument")));
   [...form.querySelectorAll(".instrument")].reverse().forEach((instrument) => tally(form, instrument));
   if (!form.querySelector(".error-summary, [name=stored]")) focusOn(form.querySelector(".question"));

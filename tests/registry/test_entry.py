@@ -1,3 +1,4 @@
+import re
 from datetime import date
 
 import numpy as np
@@ -7,8 +8,10 @@ from django.urls import reverse
 from registry.history import revisions
 from registry.instruments import NOT_DONE, UNABLE
 from registry.models import Patient, Response
+from registry.patients.moving import merge
+from registry.permissions import Role
 from registry.reading import read_details, read_responses
-from tests.factories import add_detail, add_response, make_patient
+from tests.factories import add_detail, add_response, make_patient, make_user
 
 pytestmark = pytest.mark.usefixtures("clerk")
 DAY = "2024-01-15"
@@ -106,6 +109,21 @@ def test_a_paper_form_can_stand_beside_a_self_report_of_the_same_day(client, pat
     assert totals() == [8, 16]
 
 
+def test_dropping_a_report_of_self_harm_in_a_conflict_is_spelt_out(client, patient):
+    add_response(patient, "phq9", DAY, [0] * 9)
+    assert ["will then open no alert" in send(client, patient, phq9("11111111" + last)).text for last in "01"] == [0, 1]
+
+
+def test_answers_typed_while_their_record_was_merged_reach_the_kept_record(client, site, patient):
+    duplicate = make_patient(site)
+    merge(duplicate, into=patient, reason="Same", by=make_user(Role.SITE_MANAGER, site))
+    url = reverse("registry:visit", args=[duplicate.pk])
+    client.post(url, {"taken_on": DAY} | phq9("111111111"), follow=True)
+    assert (patient.responses.count(), patient.alerts.count()) == (1, 1)
+    client.force_login(make_user(Role.CLINICIAN, make_patient().site))
+    assert client.get(url).status_code == 404
+
+
 def test_another_patients_response_cannot_be_replaced(client, patient):
     theirs = add_response(make_patient(), "phq9", DAY, [1] * 8 + [0])
     send(client, patient, phq9("000000000") | {"stored": theirs.pk, "reason": "x"})
@@ -130,6 +148,18 @@ def test_a_site_with_the_short_hads_gets_no_seven_item_score(client, patient):
     np.testing.assert_equal([hads.score(key).values[0] for key in ("hads_anxiety5", "hads_anxiety")], [10, np.nan])
 
 
+@pytest.mark.parametrize(("short", "expected"), [(True, np.nan), (False, 14)])
+def test_a_hads_is_stored_as_the_form_that_was_shown_when_the_site_switches(client, patient, short, expected):
+    sites = type(patient.site).objects
+    sites.update(uses_short_forms=short)
+    page = client.get(reverse("registry:visit", args=[patient.pk])).text
+    shown = dict.fromkeys(re.findall(r'name="(hads-hads\d+)"', page), "2")
+    shown |= dict(re.findall(r'name="(hads-length)" value="(\w+)"', page))
+    sites.update(uses_short_forms=not short)
+    send(client, patient, shown)
+    np.testing.assert_equal(read_responses()["hads"].score("hads_anxiety").values, [expected])
+
+
 def test_details_are_added_ended_and_corrected(client, patient):
     started = {"value": "antidepressant", "starts_on": DAY}
     client.post(reverse("registry:add_detail", args=[patient.pk, "depression_treatment"]), started)
@@ -141,6 +171,11 @@ def test_details_are_added_ended_and_corrected(client, patient):
     client.post(sex, {"value": "female", "reason": "Slip"})
     assert "Someone else has changed" in client.post(sex, {"value": "other", "reason": "Stale page"}).text
     assert read_details().state("sex", [patient.pk]).tolist() == ["female"]
+
+
+def test_an_end_with_no_start_cannot_be_in_the_distant_past(client, patient):
+    url = reverse("registry:add_detail", args=[patient.pk, "condition"])
+    assert "too long ago" in client.post(url, {"value": "ms", "ends_on": "0024-01-01"}).text
 
 
 def test_enrolment_stores_details_and_saves_once(client, site):

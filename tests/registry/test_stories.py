@@ -24,7 +24,10 @@ def test_a_receptionist_keys_in_a_paper_form_and_loses_nothing_when_the_sign_in_
     page.locator("#found-patients").get_by_role("link", name="New visit").click()
     expect(page.locator("#id_phq9-phq1")).to_be_focused()
     assert_accessible(page)
-    page.keyboard.type("3333 3321")
+    page.keyboard.type("3343 3321\n")
+    expect(page.locator("#phq9 output")).to_contain_text("4 is not an answer")
+    page.keyboard.press("Backspace")
+    page.keyboard.type("33 3321")
     expect(page.locator("#phq9 output")).to_have_text("Sum 21 · 8 of 9 answered")
     expect(page.get_by_text("saving opens an alert")).to_be_visible()
 
