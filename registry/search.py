@@ -8,8 +8,9 @@ from datetime import date
 from typing import Protocol
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.dates import MONTHS
 
-from registry.models import FormerIdentity, Identity, Patient, SearchTerm, Site, User
+from registry.models import FormerIdentity, Identity, Patient, SearchTerm, Site, Source, User
 from registry.sql import insert_columns
 
 MAX_WORDS = 6
@@ -18,6 +19,7 @@ DATE_FORMATS = ("%Y-%m-%d", "%d-%m-%Y")
 # Letters with a stroke are not accents to Unicode, but people type them without one all the same.
 STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th", "ð": "d"})
 TYPED_DATE = re.compile(r"\d{1,4}([./-]\d{0,4}){1,2}")
+WRITTEN_DATE = re.compile(r"(?<!\S)(\d{1,2}) +([^\W\d]{3,})\.?,? +(\d{1,4})(?!\S)")
 
 
 class Named(Protocol):
@@ -66,13 +68,24 @@ def _starting_with(word: str) -> Q:
 
 def search(user: User, query: str, limit: int = 20) -> list[Patient]:
     """Patients with a word that starts with each word of the query. A whole word ranks before a longer one."""
-    words = query.replace(",", " ").split()[:MAX_WORDS]
+    words = WRITTEN_DATE.sub(_in_digits, query).replace(",", " ").split()[:MAX_WORDS]
     if not words:
         return []
+    # An identifier is indexed as one word, however it is spaced.
+    return _matching(user, words, limit) or (_matching(user, ["".join(words)], limit) if len(words) > 1 else [])
+
+
+def _in_digits(written: re.Match[str]) -> str:
+    day, month, year = written.groups()
+    numbers = [number for number, name in MONTHS.items() if fold(str(name)).startswith(fold(month))]
+    return f"{day}-{numbers[0]}-{year}" if numbers else written[0]
+
+
+def _matching(user: User, words: list[str], limit: int) -> list[Patient]:
     ours = SearchTerm.objects.filter(site__in=Site.objects.open_to(user))
     if len(words) > 1:
         # Start from the rarest word, counting no further than it takes to tell.
-        words.sort(key=lambda word: ours.filter(_starting_with(word))[:COMMON].count())
+        words = sorted(words, key=lambda word: ours.filter(_starting_with(word))[:COMMON].count())
     for word in words[1:]:
         ours = ours.filter(Exists(SearchTerm.objects.filter(_starting_with(word), patient=OuterRef("patient"))))
     # Both follow the index and stop early: sorting every match of a short word would grow with the registry.
@@ -125,7 +138,9 @@ def identify(site: Site, identifiers: Iterable[str]) -> Identified:
                 found.patients[identifier] = merged_into or pk
             else:
                 found.transferred.add(identifier)
-        former = FormerIdentity.objects.filter(Exists(holders.exclude(site=site)), site=site, identifier__in=some)
+        # Only the identifier that they left with: one that was corrected earlier may be somebody else's.
+        left = FormerIdentity.objects.filter(Exists(holders.exclude(site=site)), change__source=Source.MOVE)
+        former = left.filter(site=site, identifier__in=some)
         found.transferred.update(former.values_list("identifier", flat=True))
     found.transferred.difference_update(found.patients)
     return found

@@ -27,6 +27,7 @@ def merge(duplicate: Patient, *, into: Patient, reason: str, by: User) -> None:
         both = _managed(by).filter(pk__in=[duplicate.pk, into.pk], site=into.site)
         if len(both) < 2:
             raise ConflictError(_("One of the two records has been moved in the meantime."))
+        _refuse_erased(both)
         if duplicate.merged.exists():
             raise ConflictError(_("Other records were merged into that one. Undo that, or merge the other way round."))
         draft.log(PatientEvent.Kind.MERGE, both)
@@ -74,6 +75,7 @@ def transfer(patient: Patient, *, to: Site, identifier: str, reason: str, by: Us
         current = leaving.select_related("identity", "site").first()
         if current is None:
             raise PermissionDenied
+        _refuse_erased(leaving)
         if not to.staff(Permission.HANDLE_ALERTS).exists():
             raise ConflictError(_("That site has no clinician or manager yet, so nobody could care for the patient."))
         identity = replace(IdentityRow.of(current.identity), identifier=identifier)
@@ -86,6 +88,11 @@ def transfer(patient: Patient, *, to: Site, identifier: str, reason: str, by: Us
         link = settings.BASE_URL + reverse("registry:patient", args=[patient.pk])
         managers = to.staff(Permission.MANAGE_SITE).exclude(email="").values_list("email", flat=True)
         queue_email(to=managers, subject="moodbase: a patient was transferred to your site", body=f"{link}\n")
+
+
+def _refuse_erased(patients: QuerySet[Patient]) -> None:
+    if patients.filter(identity__identifier="").exists():
+        raise ConflictError(_("This would tie an erased record to a person again."))
 
 
 def _managed(user: User) -> QuerySet[Patient]:

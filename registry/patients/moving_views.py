@@ -35,7 +35,7 @@ def merge(request: HttpRequest, pk: int) -> HttpResponse:
 
 def unmerge(request: HttpRequest, pk: int, duplicate_pk: int) -> HttpResponse:
     patient = patient_or_404(request, pk, Permission.MANAGE_SITE)
-    duplicate = get_object_or_404(patient.merged, pk=duplicate_pk)
+    duplicate = get_object_or_404(patient.merged, pk=duplicate_pk, site=patient.site)
     form = ReasonForm(posted(request))
     if form.is_valid():
         with refusals_on(form):

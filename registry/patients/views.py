@@ -29,7 +29,7 @@ VISITS_PER_PAGE = 5
 def patient_list(request: HttpRequest) -> HttpResponse:
     """Newest first, paged by key: counting the patients would make the page slower as the registry grows."""
     patients, before = Patient.objects.visible_to(user_of(request)), request.GET.get("before", "")
-    if before.isdecimal():
+    if before.isdecimal() and len(before) < 19:
         patients = patients.filter(pk__lt=int(before))
     ids = list(patients.order_by("-pk").values_list("pk", flat=True)[: PATIENTS_PER_PAGE + 1])
     shown = list(
@@ -98,7 +98,7 @@ def record(request: HttpRequest, pk: int) -> HttpResponse:
         ],
         "details": _details_by_group(patient),
         "manages": user.can(Permission.MANAGE_SITE, patient.site),
-        "merged": patient.merged.select_related("identity"),
+        "merged": patient.merged.filter(site=patient.site).select_related("identity"),
         "events": patient.events.select_related("change__author", "change__note", "site").order_by("-pk"),
     }
     return render(request, "registry/patients/record.html", context)

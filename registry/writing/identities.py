@@ -65,7 +65,9 @@ def forget_identities(patient_ids: Collection[int]) -> None:
 def identifier_faults(site: Site, identities: Sequence[IdentityRow], holder: Patient | None = None) -> Iterator[Fault]:
     known = identify(site, (identity.identifier for identity in identities))
     taken = {identifier for identifier, pk in known.patients.items() if not holder or pk != holder.pk}
-    returning = set(holder.former_identities.values_list("identifier", flat=True)) if holder else set()
+    returning = (
+        set(holder.former_identities.filter(site=site).values_list("identifier", flat=True)) if holder else set()
+    )
     for row, identity in enumerate(identities):
         if identity.identifier in taken:
             yield Fault(row, "identifier", _("Another patient at this site has this identifier."))

@@ -3,19 +3,24 @@ from datetime import date
 import pytest
 from django.urls import reverse
 
-from registry.models import Alert, Patient
+from registry.models import Alert, Patient, Source
 from registry.patients.moving import merge, transfer, unmerge
 from registry.permissions import Role
 from registry.reading import changed_patients, latest_change, read_details, read_responses
+from registry.rights.erasure import erase
 from registry.search import identify, search
-from registry.writing import InvalidDataError
+from registry.writing import ConflictError, IdentityRow, InvalidDataError, change
 from tests.factories import add_detail, add_response, make_patient, make_site, make_user
 
 NAMED = {"family_name": "O’Tëst-Søndag", "given_name": "Émile Two", "birth_date": date(1980, 3, 4)}
 
 
 @pytest.mark.parametrize(
-    "query", ["ms-0017", "MS00", "otest", "O'Test", "sondag", "EMILE", "two, tes", "1980-03-04", "4.3.1980", "04/03/19"]
+    "query",
+    [
+        *["ms-0017", "MS00", "ms 0017", "otest", "O'Test", "sondag", "EMILE", "two, tes"],
+        *["1980-03-04", "4.3.1980", "04/03/19", "4 Mar 1980", "emile 4 march 19"],
+    ],
 )
 def test_search_ignores_case_accents_and_punctuation_and_stays_at_the_users_sites(site, clerk, query):
     ours = make_patient(site, "MS-0017", **NAMED)
@@ -23,7 +28,7 @@ def test_search_ignores_case_accents_and_punctuation_and_stays_at_the_users_site
     assert search(clerk, query) == [ours]
 
 
-@pytest.mark.parametrize("query", ["", "%", "emile zzz", "3.4.1980", "\x00"])
+@pytest.mark.parametrize("query", ["", "%", "emile zzz", "3.4.1980", "4 May 1980", "4 Zzz 1980", "\x00"])
 def test_search_finds_nobody_else(site, clerk, query):
     make_patient(site, "MS-0017", **NAMED)
     assert search(clerk, query) == []
@@ -97,3 +102,33 @@ def test_a_transfer_hands_over_the_history_and_the_open_alert(client, site, pati
     assert Alert.objects.visible_to(receiver).open().get().notices.filter(user=receiver).exists()
     assert not Alert.objects.visible_to(manager).exists()
     assert identify(site, ["0007", "dup"]).transferred == {"0007", "dup"}
+    client.force_login(make_user(Role.SITE_MANAGER, other))
+    assert "Undo the merge" not in client.get(patient.get_absolute_url()).text
+
+
+def test_a_transfer_reserves_only_the_identifier_that_the_patient_left_with(site, manager):
+    other = make_site()
+    receiver, patient = make_user(Role.SITE_MANAGER, other), make_patient(site, "mistyped")
+    with change(by=manager, source=Source.FORM, reason="Slip") as draft:
+        draft.revise_identity(patient, IdentityRow("1"))
+    transfer(patient, to=other, identifier="B1", reason="Moved", by=manager)
+    assert identify(site, ["mistyped", "1"]).transferred == {"1"}
+
+    with pytest.raises(InvalidDataError, match="was transferred"):
+        transfer(make_patient(other, "1"), to=site, identifier="1", reason="Moved", by=receiver)
+    transfer(patient, to=site, identifier="1", reason="Came back", by=receiver)
+
+
+def test_an_erased_record_is_neither_merged_nor_transferred(site, patient, manager):
+    erase(patient, by=manager)
+    named, other = make_patient(site), make_site()
+    make_user(Role.CLINICIAN, other)
+    for duplicate, kept in ((patient, named), (named, patient)):
+        with pytest.raises(ConflictError, match="erased"):
+            merge(duplicate, into=kept, reason="Same", by=manager)
+    with pytest.raises(ConflictError, match="erased"):
+        transfer(patient, to=other, identifier="B1", reason="Moved", by=manager)
+
+
+def test_the_list_of_patients_takes_any_page_key(client, patient, clerk):
+    assert "Familyname" in client.get(reverse("registry:patients"), {"before": "9" * 5000}).text
