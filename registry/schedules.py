@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from django.dispatch import Signal
 
+from registry.instruments import NOT_DONE
 from registry.models import Patient, Schedule, Site
 from registry.reading import Days, Details, Patients, Responses, read_details, read_responses
 
@@ -74,9 +76,10 @@ def due_by_schedule(
 
 
 def _last_taken(responses: Responses, patients: Patients) -> Days:
-    """The last day with a score: a form too incomplete for any leaves the patient due."""
-    scores = [responses.score(key).values for key in responses.instrument.scales]
-    scored = responses[~np.isnan(scores).all(axis=0)]
+    """The last day with a score, or unable. A test not done, or a PHQ-2 in place of a PHQ-9, leaves the patient due."""
+    instrument = responses.instrument
+    keys = [key for key, scale in instrument.scales.items() if not scale.prescreen]
+    scored = responses[np.any([responses.score(key).values > NOT_DONE for key in keys], axis=0)]
     position = np.searchsorted(scored.patient, patients.id, side="right")
     return np.where(
         np.append(-1, scored.patient)[position] == patients.id, np.append(NEVER, scored.day)[position], NEVER
@@ -84,5 +87,5 @@ def _last_taken(responses: Responses, patients: Patients) -> Days:
 
 
 def _enrolled_on(patients: Patients) -> Days:
-    moments = Patient.objects.filter(pk__among=patients.id).order_by("pk").values_list("enrolment__at", flat=True)
-    return np.array([moment.date() for moment in moments], dtype="datetime64[D]")
+    rows = Patient.objects.filter(pk__among=patients.id).order_by("pk").values_list("enrolment__at", "site__time_zone")
+    return np.array([moment.astimezone(ZoneInfo(zone)).date() for moment, zone in rows], dtype="datetime64[D]")

@@ -96,6 +96,8 @@ class Scale:
     reliable_change: float | None = None
     higher_is_better: bool = False
     export_only: bool = False
+    # A few items that only say whether to give the rest.
+    prescreen: bool = False
     note: str = ""
     loinc: str = ""
 

@@ -3,11 +3,13 @@
 import hashlib
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -17,15 +19,17 @@ from jobs.queue import BULK, URGENT
 from registry import audit
 from registry.entry.answers import AnswersForm
 from registry.instruments import INSTRUMENTS, Instrument
-from registry.models import Action, Patient, ReportLink, Site, Source, User
+from registry.models import Action, Patient, ReportLink, Response, Site, Source, User
 from registry.permissions import Permission
 from registry.reading import read_details
-from registry.writing import AlreadySavedError, ConflictError, ResponseBatch, change
+from registry.writing import AlreadySavedError, ConflictError, Draft, ResponseBatch, change
 
 LIFETIME = timedelta(days=14)
 TABLET_LIFETIME = timedelta(hours=2)
 # Someone who opened the page in time may still send it.
 GRACE = timedelta(hours=12)
+# A page can stay open on a phone for weeks. For this long after its link expires, self-harm still opens an alert.
+LATE = timedelta(days=30)
 
 
 def offered(site: Site) -> list[Instrument]:
@@ -63,6 +67,8 @@ def issue(
     """Make a link and return its path, which cannot be had again."""
     if lacking := site_lacks(patient.site):
         raise ConflictError(_("The site must first set: {needs}.").format(needs=", ".join(lacking)))
+    if patient.identity.erased:
+        raise ConflictError(_("This patient’s identity is erased, so nobody could follow up their answers."))
     if read_details(["follow_up"], [patient.pk]).state("follow_up", [patient.pk])[0] != "active":
         raise ConflictError(_("This patient is no longer in follow-up."))
     secret = secrets.token_urlsafe(24)
@@ -95,9 +101,18 @@ def issue_by_email(
     )
 
 
+def _links_of(patient: Patient) -> QuerySet[ReportLink]:
+    """Those of records merged into this one too, since their answers come here."""
+    return ReportLink.objects.filter(patient__in=[patient, *patient.merged.all()])
+
+
+def waiting(patient: Patient) -> QuerySet[ReportLink]:
+    return _links_of(patient).filter(used_at=None, expires_at__gt=timezone.now())
+
+
 @transaction.atomic
 def revoke(patient: Patient, *, by: User) -> None:
-    patient.report_links.filter(used_at=None).update(expires_at=timezone.now() - GRACE)
+    _links_of(patient).filter(used_at=None).update(expires_at=timezone.now() - LATE)
     audit.record(Action.LINK_REVOKED, by=by, patient=patient)
 
 
@@ -107,26 +122,48 @@ def find(secret: str) -> ReportLink | None:
 
 
 def submit(link: ReportLink, secret: str, forms: Sequence[AnswersForm]) -> bool:
-    """Store the answers and use up the link. False if it was used for other answers; the same ones again are fine."""
-    patient = link.patient.merged_into or link.patient
-    sent = secret + repr([form.answers.tolist() for form in forms])
-    try:
-        with change(by=None, source=Source.SELF_REPORT, token=UUID(_digest(sent)[:32])) as draft:
-            if not ReportLink.objects.filter(pk=link.pk, used_at=None).update(used_at=timezone.now()):
-                return False
-            for form in forms:
-                if form.is_answered:
-                    batch = ResponseBatch(
-                        form.instrument,
-                        patient=patient.pk,
-                        taken_on=patient.site.today(),
-                        answers=form.answers,
-                        scheduled=link.scheduled,
-                    )
-                    draft.add_responses(batch, beside_others=True)
-    except AlreadySavedError:
-        pass
+    """Store the answers and use up the link. False if it is expired or spent; the same answers again are fine."""
+    token, now = _token(secret + repr([form.answers.tolist() for form in forms])), timezone.now()
+    usable = ReportLink.objects.filter(pk=link.pk, used_at=None, expires_at__gt=now - GRACE)
+    with suppress(AlreadySavedError), change(by=None, source=Source.SELF_REPORT, token=token) as draft:
+        if not usable.update(used_at=now):
+            return False
+        _add(draft, link, [form for form in forms if form.is_answered])
     return True
+
+
+@transaction.atomic
+def alert_late(link: ReportLink, secret: str, forms: Sequence[AnswersForm]) -> bool:
+    """Open an alert for self-harm that came through a closed link, once. The form is voided, so no score counts."""
+    reporting = [form for form in forms if form.reports_self_harm]
+    if not reporting or link.expires_at <= timezone.now() - LATE:
+        return False
+    with suppress(AlreadySavedError):
+        with change(by=None, source=Source.SELF_REPORT, token=_token(f"{secret} late")) as stored:
+            _add(stored, link, reporting)
+        reason = _("The patient did send these answers, but through a link that had expired or been used.")
+        with change(by=None, source=Source.SELF_REPORT, reason=reason) as draft:
+            draft.revise(Response.objects.filter(change=stored.change), voided=True)
+    return True
+
+
+def _add(draft: Draft, link: ReportLink, forms: Sequence[AnswersForm]) -> None:
+    # Read again, now that no merge or transfer can come between.
+    holder = Patient.objects.get(pk=link.patient_id)
+    patient = holder.merged_into or holder
+    for form in forms:
+        batch = ResponseBatch(
+            form.instrument,
+            patient=patient.pk,
+            taken_on=patient.site.today(),
+            answers=form.answers,
+            scheduled=link.scheduled,
+        )
+        draft.add_responses(batch, beside_others=True)
+
+
+def _token(text: str) -> UUID:
+    return UUID(_digest(text)[:32])
 
 
 def _digest(secret: str) -> str:

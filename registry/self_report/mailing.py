@@ -37,11 +37,10 @@ def email_due(patient_ids: Sequence[int], remission_on: ArrayLike) -> int:
                 due[int(patients.id[row])][schedule.instrument] = dates[row].item()
     sent = 0
     for patient in Patient.objects.filter(pk__among=due).select_related("identity", "site"):
-        with suppress(ConflictError), transaction.atomic():
+        with suppress(ConflictError), transaction.atomic(), timezone.override(patient.site.time_zone):
             Registry.lock()
-            waiting = patient.report_links.filter(used_at=None, expires_at__gt=timezone.now())
             earlier = patient.report_links.filter(created_by=None, created_at__date__gte=max(due[patient.pk].values()))
-            if not waiting.exists() and earlier.count() < LINKS_PER_DUE_DATE:
+            if not links.waiting(patient).exists() and earlier.count() < LINKS_PER_DUE_DATE:
                 links.issue_by_email(patient, list(due[patient.pk]), by=None, scheduled=True)
                 sent += 1
     return sent

@@ -56,7 +56,7 @@ def make_link(request: HttpRequest, pk: int) -> HttpResponse:
         "lacking": links.site_lacks(patient.site),
         "manages": user.can(Permission.MANAGE_SITE, patient.site),
         "may_email": can_deliver() and links.may_email(patient),
-        "waiting": patient.report_links.filter(used_at=None, expires_at__gt=timezone.now()).count(),
+        "waiting": links.waiting(patient).count(),
     }
     return render(request, "registry/self_report/link.html", context)
 
@@ -66,9 +66,9 @@ def make_link(request: HttpRequest, pk: int) -> HttpResponse:
 @login_not_required
 def report(request: HttpRequest, secret: str) -> HttpResponse:
     """The patient's page. Opening it changes nothing of the link, so a mail scanner cannot use it up."""
-    link = links.find(secret)
+    link, sending = links.find(secret), request.method == "POST"
     if link is None:
-        return render(request, "registry/self_report/closed.html", status=404)
+        return render(request, "registry/self_report/closed.html", {"sending": sending}, status=404)
     if request.user.is_authenticated:
         # Whoever holds this device next is the patient.
         logout(request)
@@ -79,14 +79,14 @@ def report(request: HttpRequest, secret: str) -> HttpResponse:
         for key in link.instruments
         if key in wordings or not INSTRUMENTS[key].licensed
     ]
-    sending = request.method == "POST"
-    invalid = [section for section in sections if not section.is_valid()]
-    urgent = any(section.instrument.reports_self_harm(section.answers)[0] for section in sections)
+    valid = [section for section in sections if section.is_valid()]
+    urgent = any(section.reports_self_harm for section in sections)
     context = {"site": site, "sections": sections, "urgent": urgent, "sending": sending}
     in_time = timezone.now() < link.expires_at + (links.GRACE if sending else timedelta())
-    if in_time and not invalid and any(section.is_answered for section in sections):
+    if valid == sections and any(section.is_answered for section in sections):
         if links.submit(link, secret, sections):
             return render(request, "registry/self_report/thanks.html", context)
     elif in_time and not link.used_at:
         return render(request, "registry/self_report/form.html", context)
-    return render(request, "registry/self_report/closed.html", context | {"used": bool(link.used_at)}, status=410)
+    context |= {"used": bool(link.used_at), "alerted": urgent and links.alert_late(link, secret, valid)}
+    return render(request, "registry/self_report/closed.html", context, status=410)

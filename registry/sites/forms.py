@@ -33,8 +33,9 @@ class SettingsForm(forms.ModelForm):
         values = self.cleaned_data
         if values.get("deputy") and values["deputy"] == values.get("duty_clinician"):
             self.add_error("deputy", _("The deputy must be someone other than the duty clinician."))
-        if self.initial["crisis_advice"] and not values.get("crisis_advice"):
-            self.add_error("crisis_advice", _("Patients may hold links that show this, so it cannot be left empty."))
+        for name in ("crisis_advice", "answers_read"):
+            if self.initial[name] and values.get(name) == "":
+                self.add_error(name, _("Patients may hold links that show this, so it cannot be left empty."))
         return values
 
 

@@ -6,13 +6,16 @@ from django.urls import reverse
 from django.utils import timezone
 
 from jobs.models import Email
+from registry.instruments import NOT_DONE, UNABLE
 from registry.models import Alert, ReportLink, Response, Schedule
+from registry.patients.moving import merge
 from registry.reading import read_patients, read_responses
+from registry.rights.erasure import erase
 from registry.schedules import due_dates
 from registry.self_report.links import issue
 from registry.self_report.mailing import email_due
 from registry.writing import ConflictError
-from tests.factories import add_detail, add_response, make_patient
+from tests.factories import add_detail, add_response, make_patient, make_site
 
 POSITIVE = {f"phq9-phq{item}": "1" for item in range(1, 10)}
 
@@ -34,9 +37,25 @@ def test_answers_are_stored_once_and_raise_the_alert(client, patient):
         assert page.index("Please get help now") < page.index("Your answers have reached")
     assert (Response.objects.count(), Alert.objects.open().count()) == (2, 1)
 
-    other = client.post(path, POSITIVE | {"phq9-phq9": "3"})
-    assert "were not stored" in other.text and "Please get help now" in other.text
+    other = client.post(path, POSITIVE | {"phq9-phq9": "0"})
+    assert "were not stored" in other.text
     assert (other.status_code, client.get(path).status_code, Response.objects.count()) == (410, 410, 2)
+
+
+@pytest.mark.parametrize("used", [False, True])
+def test_self_harm_through_a_closed_link_opens_one_alert_and_gives_no_score(client, patient, used):
+    path = issue(patient, ["phq9"], by=None)
+    if used:
+        client.post(path, POSITIVE | {"phq9-phq9": "0"})
+    else:
+        ReportLink.objects.update(expires_at=timezone.now() - timedelta(days=2))
+    for answer in "12":
+        page = client.post(path, POSITIVE | {"phq9-phq9": answer})
+        assert page.status_code == 410
+        assert page.text.index("Please get help now") < page.text.index("your clinic has been told")
+    assert read_responses()["phq9"].item("phq9").tolist() == [0] * used
+    client.force_login(patient.site.duty_clinician)
+    assert "The patient did send these" in client.get(Alert.objects.open().get().get_absolute_url()).text
 
 
 def test_an_empty_form_does_not_use_the_link(client, patient):
@@ -45,14 +64,37 @@ def test_an_empty_form_does_not_use_the_link(client, patient):
     assert client.post(path, POSITIVE).status_code == 200
 
 
-def test_expired_and_revoked_links_still_give_crisis_advice(client, patient, clerk):
+def test_long_expired_and_revoked_links_store_nothing_and_still_give_crisis_advice(client, patient, clerk):
     revoked = issue(patient, ["phq9"], by=None)
     client.post(reverse("registry:link", args=[patient.pk]), {"way": "revoke"})
-    expired = issue(patient, ["phq9"], by=None, lifetime=timedelta(days=-1))
+    expired = issue(patient, ["phq9"], by=None, lifetime=timedelta(days=-31))
     for path in (revoked, expired):
         answer = client.post(path, POSITIVE)
         assert answer.status_code == 410 and patient.site.crisis_advice in answer.text
     assert not Response.objects.exists()
+
+
+def test_revoking_reaches_the_links_of_a_merged_record(client, patient, manager):
+    duplicate, url = make_patient(patient.site), reverse("registry:link", args=[patient.pk])
+    path = issue(duplicate, ["phq9"], by=None)
+    merge(duplicate, into=patient, reason="Same", by=manager)
+    assert "1 link is waiting" in client.get(url).text
+    client.post(url, {"way": "revoke"})
+    assert client.get(path).status_code == 410
+
+
+def test_an_erased_patient_gets_no_link_and_is_told_that_late_answers_went_nowhere(client, patient, manager):
+    path = issue(patient, ["phq9"], by=None)
+    erase(patient, by=manager)
+    assert "were not stored" in client.post(path, POSITIVE).text
+    patient.refresh_from_db()
+    with pytest.raises(ConflictError, match="erased"):
+        issue(patient, ["phq9"], by=None)
+
+
+def test_what_patients_are_told_cannot_be_emptied(client, site, manager):
+    page = client.post(reverse("registry:site_settings", args=[site.pk]), {"alert_deadline_hours": 4})
+    assert set(page.context["form"].errors) == {"crisis_advice", "answers_read"}
 
 
 @pytest.mark.parametrize("lacking", [{"crisis_advice": ""}, {"duty_clinician": None}, {"deputy": None}])
@@ -102,6 +144,19 @@ def test_schedules_go_by_condition_and_stop_at_discharge(site):
     add_detail(discharged, "follow_up", "discharged", "2024-01-01")
     due = due_dates(read_patients(), np.full(4, "NaT", "datetime64[D]")).astype(str).tolist()
     assert due == ["NaT", str(site.today()), "2024-01-01", "NaT"]
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
+@pytest.mark.parametrize(
+    ("instrument", "answers", "counts"),
+    [("phq9", [1, 1], False), ("sdmt", [NOT_DONE], False), ("sdmt", [UNABLE], True)],
+)
+def test_a_patient_with_no_score_stays_due_from_enrolment_by_the_sites_date(db, zone, instrument, answers, counts):
+    site = make_site(time_zone=zone)
+    Schedule.objects.create(site=site, instrument=instrument, every_months=12)
+    add_response(make_patient(site), instrument, "2023-01-01", answers)
+    due = due_dates(read_patients(), np.full(1, "NaT", "datetime64[D]"))
+    assert str(due[0]) == ("2024-01-01" if counts else str(site.today()))
 
 
 def test_a_schedule_emails_those_who_agreed_and_reminds_them_once(site):
