@@ -141,7 +141,12 @@ def _requests_that_name(side, world):
     identifier, as_json = f"{side.secrets[0]}-1", {"content_type": "application/json"}
     response = {"patient_id": identifier, "instrument": "gad7", "date": "2024-02-02", "answers": {"gad1": 1}}
     rows = f"site,patient_id,date,gad7_total\n{code},{identifier},2024-02-02,3"
-    settings = {"alert_deadline_hours": 4, "crisis_advice": "Call.", "duty_clinician": side.users[MANAGER].pk}
+    settings = {
+        "alert_deadline_hours": 4,
+        "crisis_advice": "Call.",
+        "answers_read": "Daily.",
+        "duty_clinician": side.users[MANAGER].pk,
+    }
     writes = [
         (MANAGER, "/patients/enrol/", {"site": site, "identifier": "new"}, {}),
         (MANAGER, "/tokens/", {"name": "new", "purpose": "sites", "sites": [site], "days": 5}, {}),
