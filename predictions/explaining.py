@@ -84,12 +84,20 @@ class ExplainedRisk:
 
     @property
     def verdict(self) -> str:
+        return self._verdicts[0]
+
+    @property
+    def short_verdict(self) -> str:
+        return self._verdicts[1]
+
+    @property
+    def _verdicts(self) -> tuple[str, str]:
         c = self.version.parameters["validation"]["c"]
         if c < WEAK_BELOW:
-            return _("The model is too weak to sort patients by.")
+            return _("The model is too weak to sort patients by."), _("Too weak to sort patients by")
         if c < MODEST_BELOW:
-            return _("The model is a rough guide, and will often be wrong about one person.")
-        return _("The model is a fair guide, but will still be wrong about some people.")
+            return _("The model is a rough guide, and will often be wrong about one person."), _("A rough guide")
+        return _("The model is a fair guide, but will still be wrong about some people."), _("A fair guide")
 
     @property
     def cautions(self) -> list[str]:

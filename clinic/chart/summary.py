@@ -75,6 +75,12 @@ class Latest:
             remarks.append(_("during an MS relapse"))
         return ", ".join(remarks)
 
+    @property
+    def error(self) -> str:
+        """The standard error of measurement at this score, where the active scale analysis gives one."""
+        error = float(self.record.norms.error(self.scale.key, self.now.value))
+        return f"{error:.1f}" if math.isfinite(error) else ""
+
     @cached_property
     def change(self) -> str:
         if self.before is None:

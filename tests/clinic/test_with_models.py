@@ -1,5 +1,7 @@
 """What activating, rolling back and withdrawing a version does to the chart and the worklists."""
 
+import re
+
 from django.urls import reverse
 
 from jobs.work import work_off
@@ -29,6 +31,7 @@ def test_the_chart_shows_a_new_version_at_once_and_the_list_after_its_rebuild(cl
 
     first = add_per_visit_model()
     assert "Within six months of each visit (version 1)" in words(clinician.get(chart))
+    assert "Too weak to sort patients by, from version 1" in words(clinician.get(chart))
     assert at_risk(clinician) == [(higher, 1), (patient, 1)]
     shown = clinician.get(chart).context["record"].risk.current.frequency
     assert shown.capitalize() in words(clinician.get("/"))
@@ -63,6 +66,7 @@ def test_a_change_on_the_hads_is_judged_by_the_registrys_own_errors(clinician, p
     assert anxiety.endswith(": reliably worse (version 1).")
     assert depression.endswith(": not a reliable change (version 1).")
     assert "5 items: 4 (registry percentile 30 by version 1)" in short
+    assert re.findall(r"Standard error (\S+), by version 1", clinician.get(chart).text) == ["2.0", "2.2"]
     assert [row.rises for row in clinician.get("/lists/worsened/").context["rows"]] == [[("HADS anxiety", 0, 6)]]
 
 

@@ -194,6 +194,7 @@ def test_factors_and_gaps_are_named_but_treatment_never_is(models):
     )
     assert (latest.missing, at_remission.missing) == (["Latest GAD-7"], ["GAD-7 at the start of the episode"])
     assert "treat" not in shown(patient).lower()
+    assert "are not a diagnosis" in shown(patient)
 
 
 def test_residual_symptoms_are_never_said_to_protect():
