@@ -1,7 +1,7 @@
 """The table that an adjustment is fitted to: each patient's first complete visit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,8 @@ class Cohort:
     flow: dict[str, int]  # how many patients remain after each step, and two counts within the last
     # Each patient's latest scorable form, on which a new version is compared with the active one.
     latest: Columns
+    # For each covariate, the patients who have it beside a form with every item answered.
+    measured: dict[str, int]
 
 
 def read_cohort(declaration: Declaration, *, as_of: int, window_days: int, active: Weighting | None = None) -> Cohort:
@@ -42,7 +44,7 @@ def read_cohort(declaration: Declaration, *, as_of: int, window_days: int, activ
     permitted = permitting("fitting", affected, as_of=as_of)
     flow = {"registered": len(everyone), "with_condition": len(affected), "permitted": len(permitted)}
     cohort = _read(declaration, permitted, as_of, window_days, active)
-    return Cohort(cohort.columns, cohort.limits, flow | cohort.flow, cohort.latest)
+    return replace(cohort, flow=flow | cohort.flow)
 
 
 def cohort_rows(
@@ -64,6 +66,7 @@ def _read(
     needed = [declaration.scale.key, *names, *(active.covariates if active else ())]
     instruments = {MEASURES[name].instrument.key for name in needed}
     firsts, lasts, flow = [], [], dict.fromkeys(("with_form", "with_every_item", "fitted", "carried"), 0)
+    with_each = dict.fromkeys(declaration.covariates, 0)
     for chunk in in_chunks(patients) if len(patients) else [patients]:
         responses = read_responses(instruments, chunk.id, as_of=as_of)
         details = read_details(["condition", "sex", "race", "ms_type"], chunk.id, as_of=as_of)
@@ -79,6 +82,8 @@ def _read(
         first = _first_of_each(complete[np.argsort(carried[complete], kind="stable")], forms)
         counted = [np.unique(forms.patient), np.unique(forms.patient[answered]), first, first[carried[first]]]
         flow = {step: total + len(rows) for (step, total), rows in zip(flow.items(), counted, strict=True)}
+        for name, column in zip(declaration.covariates, values[:, own].T, strict=True):
+            with_each[name] += len(np.unique(forms.patient[answered & ~np.isnan(column)]))
         described = _described(forms[first], chunk, details, declaration.condition)
         firsts.append(described | {"answers": answers[first], "covariates": values[first]})
 
@@ -96,7 +101,7 @@ def _read(
     measured = np.hstack([answers, with_unable_as_worst(values, names, limits)]).T
     keys = {name: columns.pop(name) for name in ("patient", "site")}
     columns = keys | dict(zip([*declaration.items, *names], measured, strict=True)) | columns
-    return Cohort(columns, limits, flow, _joined(lasts))
+    return Cohort(columns, limits, flow, _joined(lasts), with_each)
 
 
 def _first_of_each(rows: np.ndarray, forms: Responses) -> np.ndarray:

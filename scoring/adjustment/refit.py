@@ -44,7 +44,7 @@ class AdjustmentRefit(Kind):
             active = None
         cohort = read_cohort(declaration, as_of=fit.as_of, window_days=fit.settings["window_days"], active=active)
         if cohort.flow["fitted"] < FEWEST_PATIENTS:
-            raise RefitError(_too_few(declaration, cohort.flow, fit.settings["min_patients"]))
+            raise RefitError(_too_few(declaration, cohort, fit.settings["min_patients"]))
         _refuse_constant(declaration, cohort)
         return text, cohort
 
@@ -83,7 +83,7 @@ class AdjustmentRefit(Kind):
         return sections(version)
 
 
-def _too_few(declaration: Declaration, flow: dict[str, int], needed: int) -> str:
+def _too_few(declaration: Declaration, cohort: Cohort, needed: int) -> str:
     sentence = _(
         "Too few patients: %(fitted)s can be fitted, and a version needs "
         "%(needed)s. Of the %(with_condition)s recorded "
@@ -94,9 +94,11 @@ def _too_few(declaration: Declaration, flow: dict[str, int], needed: int) -> str
     names = {
         "condition": condition_in_a_sentence(declaration.condition),
         "instrument": declaration.instrument.label,
-        "covariates": "; ".join(MEASURES[name].label for name in declaration.covariates),
+        "covariates": "; ".join(
+            f"{MEASURES[name].label} (recorded for {count})" for name, count in cohort.measured.items()
+        ),
     }
-    return sentence % (flow | names | {"needed": needed})
+    return sentence % (cohort.flow | names | {"needed": needed})
 
 
 def _refuse_constant(declaration: Declaration, cohort: Cohort) -> None:

@@ -116,6 +116,15 @@ def test_too_little_or_degenerate_data_fails_with_a_sentence(enrol):
     assert "the same result for: Item 9 (self-harm). Check" in refit_now("adjustment").job.error
 
 
+def test_a_refit_that_lacks_one_measure_says_which(db):
+    patient = make_patient()
+    add_detail(patient, "condition", "ms")
+    add_response(patient, "phq9", "2021-01-01", [1] * 9)
+    add_response(patient, "walk", "2021-01-01", {"walk1": 6})
+    add_response(patient, "pegs", "2021-01-01", {"peg_dominant1": 20})
+    assert "Walk (recorded for 1); Pegs, both hands (recorded for 0)" in refit_now("adjustment").job.error
+
+
 @pytest.mark.parametrize(
     ("setting", "check"),
     [
