@@ -4,6 +4,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import strip_tags
 from pytest import approx
@@ -15,7 +16,7 @@ from registry.instruments import NOT_DONE, UNABLE
 from registry.reading import read_details, read_responses
 from scoring.adjustment.panel import adjusted_panels
 from scoring.adjustment.scores import Scorer
-from tests.factories import add_detail, add_response, make_patient
+from tests.factories import add_detail, add_response, make_patient, make_user
 from tests.scoring.cohort import ITEMS, simulated_cohort
 
 pytestmark = pytest.mark.django_db
@@ -171,3 +172,14 @@ def test_past_visits_follow_the_history_setting(enrol, monkeypatch):
     assert as_shown.version.tolist() == [0, 1, 1, 2]
     assert as_shown.adjusted[1:].tolist() == approx([*first.adjusted[1:3], active.adjusted[3]])
     assert first.adjusted[1] != approx(active.adjusted[1])
+
+
+def test_the_summary_never_sets_an_older_adjusted_score_beside_a_newer_total(version, client):
+    patient = make_patient()
+    add_detail(patient, "condition", "ms", None, DAY)
+    add_response(patient, "phq9", DAY, MIXED)
+    client.force_login(make_user("clinician", patient.site))
+    chart = reverse("clinic:chart", args=[patient.pk])
+    assert 'href="#adjustment"' in client.get(chart).text
+    add_response(patient, "phq9", DAY + timedelta(30), [3] * 9)
+    assert 'href="#adjustment"' not in client.get(chart).text
