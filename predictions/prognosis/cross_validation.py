@@ -10,6 +10,7 @@ from predictions.prognosis.errors import PrognosisError
 from predictions.prognosis.forms import Form
 from predictions.prognosis.meta_analysis import Summary, pool_sites
 from predictions.prognosis.performance import Measures, log_ratio_se, measure
+from predictions.prognosis.polynomials import Starts
 from predictions.prognosis.study import Study
 
 FEWEST_SITES = 3
@@ -34,9 +35,10 @@ def cross_validate(study: Study, tables: Floats, scaled: dict[str, Form], model:
     if len(study.sites) < FEWEST_SITES:
         return None
     results, skipped = {}, []
+    starts: Starts = {}
     for name in sorted(study.sites):
         own = study.site == study.sites.index(name)
-        if result := _validate_site(study, tables, scaled, model, own):
+        if result := _validate_site(study, tables, scaled, model, own, starts):
             results[name] = result
         else:
             skipped.append(name)
@@ -44,14 +46,14 @@ def cross_validate(study: Study, tables: Floats, scaled: dict[str, Form], model:
 
 
 def _validate_site(
-    study: Study, tables: Floats, scaled: dict[str, Form], model: str, own: np.ndarray
+    study: Study, tables: Floats, scaled: dict[str, Form], model: str, own: np.ndarray, starts: Starts
 ) -> SiteResult | None:
     outcome, others = study.outcome[own], np.flatnonzero(~own)
     events = int(outcome.sum())
     if min(events, len(outcome) - events) < FEWEST_OF_EACH_OUTCOME:
         return None
     try:
-        fold = develop(study.take(others), tables.take(others, axis=2), scaled, model=model)
+        fold = develop(study.take(others), tables.take(others, axis=2), scaled, model=model, starts=starts)
     except PrognosisError:
         return None
     return SiteResult(len(outcome), events, measure(outcome, fold.apply(study, tables[:, :, own])))

@@ -22,6 +22,8 @@ SIGNIFICANCE = 0.05
 MOST_CYCLES = 20
 
 Powers = tuple[float, ...]
+# For each set of regressions, the estimates that it last reached.
+Starts = dict[tuple[int, bytes], Floats]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +48,13 @@ def scalings(study: Study) -> dict[str, Form]:
     return forms
 
 
-def choose_forms(study: Study, tables: Floats, scaled: dict[str, Form]) -> dict[str, Choice]:
-    """Choose once for all the tables, stacked with equal weights."""
+def choose_forms(
+    study: Study, tables: Floats, scaled: dict[str, Form], starts: Starts | None = None
+) -> dict[str, Choice]:
+    """Choose once for all the tables, stacked with equal weights. Choices on much the same rows may share `starts`."""
     if not scaled:
         return {}
-    regression = _Regression(study, tables, scaled)
+    regression = _Regression(study, tables, scaled, {} if starts is None else starts)
     powers: dict[str, Powers] = dict.fromkeys(scaled, LINEAR)
     order = sorted(scaled, key=lambda name: -regression.deviances(powers, name, [()])[0])
     choices: dict[str, Choice] = {}
@@ -84,13 +88,14 @@ def _closed_test(regression: "_Regression", powers: dict[str, Powers], name: str
 class _Regression:
     """Ordinary logistic regressions with an intercept for each site, on the distinct rows of the stacked tables."""
 
-    def __init__(self, study: Study, tables: Floats, scaled: dict[str, Form]) -> None:
+    def __init__(self, study: Study, tables: Floats, scaled: dict[str, Form], starts: Starts) -> None:
+        self.starts = starts
         main = [term for name in study.plan.main for term in study.variables[name].terms]
         rows, self.counts = _distinct_rows(study, tables, main)
         site, self.outcome, values = rows[-1], rows[-2], dict(zip(main, rows, strict=False))
         self.edges = np.flatnonzero(np.diff(site, prepend=-1, append=-1))
-        starts = self.edges[:-1]
-        rates = np.add.reduceat(self.counts * self.outcome, starts) / np.add.reduceat(self.counts, starts)
+        firsts = self.edges[:-1]
+        rates = np.add.reduceat(self.counts * self.outcome, firsts) / np.add.reduceat(self.counts, firsts)
         self.intercepts = logit(rates)
 
         curved = {study.variables[name].terms[0]: name for name in scaled}
@@ -127,7 +132,9 @@ class _Regression:
         if size > len(held) + 1:
             start[:, len(held) :] /= 2
         # A form that separates a few extreme patients never converges, but its deviance does.
-        found = maximise(evaluate, start, tolerance=3e-3, limit=25)
+        key = size, picks.tobytes()
+        found = maximise(evaluate, self.starts.get(key, start), tolerance=3e-3, limit=25)
+        self.starts[key] = np.where(found.converged[:, None], found.position, start)
         self.estimates[held] = found.position[found.value.argmax(), : len(held)] * found.converged.all()
         if size == len(held) + 1:
             self.estimates[picks[:, -1]] = found.position[:, -1] * found.converged
@@ -150,10 +157,12 @@ def _distinct_rows(study: Study, tables: Floats, terms: list[int]) -> tuple[Floa
     wanted = tables[:, [*terms, -1]]
     varying = (wanted != wanted[0]).any(axis=(0, 1))
     alike, differing = np.flatnonzero(informative & ~varying), np.flatnonzero(informative & varying)
-    stacked = np.hstack([wanted[0][:, alike], *wanted[:, :, differing]])
+    stacked = np.hstack([wanted[0][:, alike], *wanted.take(differing, axis=2)])
     stacked = np.vstack([stacked, np.append(site[alike], np.tile(site[differing], len(tables)))])
     weights = np.where(np.arange(stacked.shape[1]) < len(alike), 1.0, 1 / len(tables))
-    order = np.lexsort(stacked)
+    # One sort, by site and then by a hash of the row, brings equal rows together. A collision only leaves some apart.
+    mixed = np.einsum("i,ij->j", np.cos(np.arange(1, len(stacked))), stacked[:-1])
+    order = np.argsort(stacked[-1] + (mixed - np.floor(mixed)) / 2)
     stacked = stacked.take(order, axis=1)
     starts = np.flatnonzero(np.append(True, (stacked[:, 1:] != stacked[:, :-1]).any(axis=0)))
     return stacked.take(starts, axis=1), np.add.reduceat(weights[order], starts)

@@ -11,7 +11,7 @@ from predictions.predictors import PROTOCOL
 from predictions.prognosis import calibration
 from predictions.prognosis.analysis import Analysis
 from predictions.prognosis.arrays import expit
-from predictions.prognosis.elimination import unadjusted
+from predictions.prognosis.elimination import explore, unadjusted
 from predictions.prognosis.equation import Equation
 from predictions.prognosis.errors import PrognosisError
 from predictions.prognosis.performance import concordance_interval
@@ -82,7 +82,12 @@ def run_chunk(prepared: Prepared, task: Task) -> Any:
         return Analysis.of(prepared.rows, prepared.plan).resample(task)
     asked = {"kind": task.kind, "omitted": task.plan.omit_sites, "candidates": task.plan.explore}
     try:
-        return asked | {"result": Analysis.of(prepared.rows, task.plan).result(), "refusal": None}
+        analysis = Analysis.of(prepared.rows, task.plan)
+        if task.plan.explore:
+            # The whole result would cross-validate the main model a second time.
+            found = asdict(explore(analysis.study, analysis.tables, analysis.model))
+            return asked | {"result": {"n": len(analysis.study.outcome), "explore": found}, "refusal": None}
+        return asked | {"result": analysis.result(), "refusal": None}
     except PrognosisError as refusal:
         # A side analysis that the data cannot support is reported as such, and costs the main model nothing.
         return asked | {"result": None, "refusal": str(refusal)}
