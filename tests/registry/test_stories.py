@@ -20,6 +20,7 @@ def test_a_receptionist_keys_in_a_paper_form_and_loses_nothing_when_the_sign_in_
     sign_in(page, served, "data-entry")
     enrol(page, "Paper-1")
     page.goto("/patients/")
+    expect(page.locator("#patient-query")).to_be_focused()
     page.keyboard.type("paper")
     page.locator("#found-patients").get_by_role("link", name="New visit").click()
     expect(page.locator("#id_phq9-phq1")).to_be_focused()
