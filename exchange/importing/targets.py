@@ -81,6 +81,11 @@ def is_answer(target: str) -> bool:
     return target in TARGETS and TARGETS[target].item is not None
 
 
+def is_total(target: str) -> bool:
+    item = TARGETS[target].item
+    return item is not None and item.role == "total"
+
+
 def questions_of(instrument: Instrument) -> list[Item]:
     """The items that some score is made from, in printed order."""
     scored = {key for scale in instrument.scales.values() for key in scale.items}

@@ -110,7 +110,7 @@ def _worded(text: str, item: Item) -> float | None:
         # A questionnaire that was not done simply has no answers.
         return np.nan if status == NOT_DONE and not item.can_be_not_done and len(text) > 2 else status
     # The words outrank a number beside them, as in "1 - Not at all".
-    candidates = {squashed(text), squashed(re.sub(r"^\W*[0-9]+|[0-9]+\W*$", "", text))}
+    candidates = {squashed(text), squashed(re.sub(r"^\W*[0-9]+|[0-9]+\W*$", "", text)), squashed(text.split("(")[0])}
     for pattern, value in _option_patterns(item):
         if any(map(pattern.fullmatch, candidates)):
             return value

@@ -4,6 +4,7 @@ import numpy as np
 
 from exchange.files.table import Column
 from exchange.importing.cells.answers import Reading, meaning_of
+from exchange.importing.columns.items import hints_at
 from exchange.importing.findings import Findings, listed
 from exchange.importing.layout import Sheet
 from exchange.importing.mapping import Mapping
@@ -28,7 +29,9 @@ def coding_shifts(readings: dict[str, list[Reading]], mapping: Mapping, findings
     for key, codes in used.items():
         coding = mapping.get("coding", key)
         is_long = len(codes) > 1 and max(len(each.cells.rows) for each in scored[key]) >= FORMS_WITHOUT_ZERO
-        if not coding and codes and 0 not in codes and (any_has_four or is_long):
+        # Survey tools, which write each question beside its column, number the choices from 1 unless told otherwise.
+        is_survey = 1 in codes and all(each.cells.column.label for each in scored[key])
+        if not coding and codes and 0 not in codes and (any_has_four or is_long or is_survey):
             coding = "1-4"
             _ask_coding(key, scored[key], 4 in codes, findings)
         shifts[key] = int(coding == "1-4")
@@ -100,7 +103,16 @@ def keeps_despite_absent_items(
     questions = questions_of(instrument)
     absent = [item for item in questions if item.key not in present]
     has_only_self_harm = all(item.flags_self_harm for item in questions if item.key in present)
-    if instrument.kind != "mood" or not absent or has_only_self_harm or is_short_form(instrument, present):
+    if instrument.kind != "mood" or not absent:
+        return True
+    spare = [each for each in sheet.plan if not each.target and not each.is_mapped and any(each.column.values)]
+    hinted = [
+        each.key
+        for item in absent
+        for each in (spare if item.flags_self_harm else ())
+        if hints_at(item, each.column.label or each.key) and not each.reason and _could_be_answers(each.column, item)
+    ]
+    if not hinted and (has_only_self_harm or is_short_form(instrument, present)):
         return True
     names = listed([item.key for item in absent])
     if choice := mapping.get("absent_items", instrument.key):
@@ -109,17 +121,18 @@ def keeps_despite_absent_items(
         return choice == "blank"
     scales = [instrument.scales[item.key] for item in instrument.items if item.role == "total"]
     is_prorated = any(scale.min_answered <= len(present & set(scale.items)) < len(scale.items) for scale in scales)
-    unused = [each.key for each in sheet.plan if not each.target and not each.is_mapped and any(each.column.values)]
-    alike = [each.key for each in sheet.plan if each.key in unused and _could_be_answers(each.column, absent[0])]
-    if not is_prorated and not (alike and len(present) > 2):
+    unused = [each.key for each in spare]
+    alike = hinted or [each.key for each in spare if _could_be_answers(each.column, absent[0])]
+    if not is_prorated and not hinted and not (alike and len(present) > 2):
         findings.note(f"The file has no column for {instrument.label} items {names}, so they are unanswered.")
         return True
     is_phq8 = len(absent) == 1 and absent[0].flags_self_harm
-    reading = "totals are prorated from the other items" if is_prorated else "there are no totals"
+    reading = "totals are prorated from the other items" if is_prorated else "no total comes from the items"
     findings.ask(
         ("absent_items", instrument.key),
         f"The file has no column for {instrument.label} {'item' if len(absent) == 1 else 'items'} {names}."
         + (" It may be a PHQ-8, which is another instrument, scored from 0 to 24." if is_phq8 else "")
+        + (f" Column {listed(hinted[:1])} may be the self-harm item." if hinted else "")
         + (f" Not used: {listed(alike or unused)}. If the item is there, map its column." if unused else ""),
         {
             "blank": f"Import it as the {instrument.label} with {names} unanswered: {reading}"

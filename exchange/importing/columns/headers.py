@@ -12,12 +12,21 @@ _PARTS = {
     "date": re.compile(r"(?:start)?date(?:of)?(.+)|(.+?)(?:start|started|onset)?(?:date|dt|on|start|from|since|onset)"),
     "end": re.compile(r"(?:end|stop)date(?:of)?(.+)|(.+?)(?:ends?|ended|stop|stopped|until)(?:date|dt|on)?"),
 }
+_RANGE = re.compile(
+    r"[(\[](?:(?:range |score )?[0-9]+ ?(?:[-–]|to) ?[0-9.]+|(?:/|out of |max\.? ?)[0-9]+)[)\]]\W*$", re.I
+)
+_REQUEST = re.compile(r"^(?:whatis|(?:please)?(?:enter|type))?(?:your|the)")
+
+
+def bare(name: str) -> str:
+    """Without a closing range such as (0-27), and with a per cent sign as the word that it is."""
+    return _RANGE.sub("", name[-1000:]).replace("%", " percent ")
 
 
 def match_header(name: str, label: str = "") -> Match | None:
     # An aside such as (dd/mm/yyyy) or (optional) says how to fill a column in, not what it is.
     texts = [words(re.sub(r"\([^()]*\)\W*$", "", text[-300:])) for text in (name, label) if text]
-    item = match_item(name, label)
+    item = match_item(bare(name), bare(label))
     if item and item.rank <= NAME:
         return item
     return next(filter(None, map(_match_field, texts)), item)
@@ -33,7 +42,7 @@ def matches_column(target: str, name: str) -> bool:
 
 
 def _match_field(header: Words) -> Match | None:
-    plain = squashed(header)
+    plain = _REQUEST.sub("", squashed(header)) if {"your", "the"} & set(header[:3]) else squashed(header)
     if target := _target_names().get(plain):
         return Match(target, NAME)
     for target, patterns in VOCABULARY["columns"].items():
@@ -69,7 +78,8 @@ def _detail_slot(plain: str) -> str | None:
 
 @cache
 def _target_names() -> dict[str, str]:
-    return {squashed(key): key for key in TARGETS}
+    """Answers are left to the rules for items, for which an aside matters: SDMT (z-score) is not the SDMT."""
+    return {squashed(key): key for key, target in TARGETS.items() if not target.item or target.part == "missing"}
 
 
 @cache

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from exchange.importing.targets import questions_of
+from exchange.importing.targets import is_total, questions_of
+from exchange.importing.vocabulary import VOCABULARY
 from exchange.importing.words import Words, squashed, words
 from registry.instruments import INSTRUMENTS, Instrument, Item
 
@@ -14,13 +15,27 @@ WORDING, NAME, DERIVED, PREFIXED, LOOSE = range(5)
 
 _LOINC = re.compile(r"(?<![0-9])[0-9]{4,5}-[0-9](?![0-9])")
 _TOTAL_WORDS = {"total", "tot", "score", "totalscore", "sum", "sumscore", "raw", "gesamt", "summe", "subscale"}
-_NUMBER_WORDS = {"q", "item", "i", "it", "question", "qn", "no", "frage", "sq"}
+_TOTAL_WORDS |= {
+    "totale",
+    "totaal",
+    "summenscore",
+    "summenwert",
+    "gesamtscore",
+    "gesamtwert",
+    "puntuacion",
+    "punteggio",
+}
+_SUBJECT_WORDS = {"depression", "anxiety"}
+NUMBER_WORDS = {"q", "item", "i", "it", "question", "qn", "no", "nr", "sq"}
+NUMBER_WORDS |= {"frage", "pregunta", "pergunta", "vraag", "domanda"}
 _PADDING = {"score", "total", "value", "raw", "answer", "response", "result", "rating", "correct", "test"}
-_PADDING |= {"trial", "t", "time", "s", "sec", "secs", "seconds", "in"}
+_PADDING |= {"trial", "s", "sec", "secs", "seconds", "in", "step"}
+# Only of a timed test: sdmt_t is a T-score.
+_TIMED_PADDING = {"t", "time"}
 _SMALL_WORDS = frozenset(
     words("a about an and are as at be been by for have i if in is it of on or so that the to you")
 )
-_SHORT_FORMS = {"phq9": ("2", "8"), "gad7": ("2",)}
+SHORT_FORMS = {"phq9": ("2", "8"), "gad7": ("2",)}
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,9 @@ def match_item_name(header: Words) -> Match | None:
         instrument = _instrument_names().get(squashed(header[:length]))
         if instrument and (match := _after_instrument(instrument, header[length:], header[length - 1].isdigit())):
             return match
+    if len(header) > 1 and header[0] in _TOTAL_WORDS | _SUBJECT_WORDS and split_instrument(header[1:]):
+        match = match_item_name((*header[1:], header[0]))
+        return match if match and is_total(match.target) else None
     return None
 
 
@@ -68,8 +86,11 @@ def _matches(text: str) -> Iterator[Match]:
     for item in _items():
         if item.loinc in codes or (item.wording and squashed(item.wording) in plain):
             yield Match(item.key, WORDING)
+    yield from (Match(key, LOOSE) for key, phrases in VOCABULARY["translations"].items() if re.search(phrases, plain))
     if match := match_item_name(header):
         yield match
+    if len(header) > 2 and header[0] in NUMBER_WORDS and (match := match_item_name(header[2:] + header[:2])):
+        yield Match(match.target, PREFIXED)
     for skipped in (1, 2, 3):
         opening = split_instrument(header[skipped:])
         if opening and opening[0].kind == "mood" and (match := match_item_name(header[skipped:])):
@@ -82,27 +103,33 @@ def _matches(text: str) -> Iterator[Match]:
 
 
 def _after_instrument(instrument: Instrument, rest: Words, is_versioned: bool) -> Match | None:
-    core = tuple(word for word in rest if word not in _PADDING)
     if instrument.kind == "ms":
+        padding = _PADDING | _TIMED_PADDING if instrument.items[0].unit == "seconds" else _PADDING
+        core = tuple(word for word in rest if word not in padding)
         return _measure(instrument, tuple(word for word in core if word not in ("hand", "mean", "average")) or core)
     totals = [item for item in instrument.items if item.role == "total"]
     subject = [word for word in rest if word not in _TOTAL_WORDS]
+    if len(totals) == 1 and is_versioned:
+        subject = [word for word in subject if word not in _SUBJECT_WORDS]
     for total in totals:
         if not subject if len(totals) == 1 else len(subject) == 1 and total.key.split("_")[-1].startswith(subject[0]):
             return Match(total.key, NAME if rest else DERIVED)
-    core = tuple(word for at, word in enumerate(rest) if not (word in _NUMBER_WORDS and at < len(rest) - 1))
+    core = tuple(word for at, word in enumerate(rest) if not (word in NUMBER_WORDS and at < len(rest) - 1))
     core = tuple(word for word in core if word not in ("score", "value", "raw", "answer", "response"))
     if item := _numbered(instrument, core, is_versioned):
         return Match(item.key, NAME)
     stems = _stems(core)
-    described = [item for item in instrument.items if item.wording and stems and stems <= _vocabulary(item)]
+    described = [item for item in instrument.items if stems and stems <= _keywords(item)]
+    described = described or [
+        item for item in instrument.items if item.wording and stems and stems <= _vocabulary(item)
+    ]
     return Match(described[0].key, DERIVED) if len(described) == 1 else None
 
 
 def _numbered(instrument: Instrument, rest: Words, is_versioned: bool) -> Item | None:
     """phq9_3, phq93, phq9_c, phq9_1c, phq8_3, phq3_sleep and hads3_a."""
     items = [item for item in instrument.items if item.role == "answer"]
-    if len(rest) == 2 and rest[1].isdigit() and rest[0] in _SHORT_FORMS.get(instrument.key, ()) and not is_versioned:
+    if len(rest) == 2 and rest[1].isdigit() and rest[0] in SHORT_FORMS.get(instrument.key, ()) and not is_versioned:
         rest = rest[1:]
     letter = re.fullmatch(r"1?([a-j])", squashed(rest))
     if letter and items[0].wording:
@@ -163,7 +190,18 @@ def _stems(header: Words) -> frozenset[str]:
 
 
 def _vocabulary(item: Item) -> frozenset[str]:
-    return _stems(words(f"{item.label} {item.wording}")) - {"item"}
+    return _stems(words(f"{item.label} {item.wording}")) - {"item"} | _keywords(item)
+
+
+def _keywords(item: Item) -> frozenset[str]:
+    return _stems(words(VOCABULARY["keywords"].get(item.key, "")))
+
+
+def hints_at(item: Item, text: str) -> bool:
+    """Whether a header that is not sure enough to be mapped may still be the item, as Q9 or suicide_risk may."""
+    header = words(text[-300:])
+    is_numbered = len(header) == 2 and header[0] in NUMBER_WORDS and item.key.endswith(header[1])
+    return is_numbered or bool(_stems(words(squashed(header).removeprefix("self")) + header) & _keywords(item))
 
 
 @cache

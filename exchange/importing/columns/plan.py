@@ -6,23 +6,28 @@ from dataclasses import dataclass
 
 from exchange.exporting.tables import derived_columns
 from exchange.files.table import Column
-from exchange.importing.columns.headers import match_header, matches_column
+from exchange.importing.columns.headers import bare, match_header, matches_column
 from exchange.importing.columns.items import (
     DERIVED,
     LOOSE,
     NAME,
+    NUMBER_WORDS,
     PREFIXED,
+    SHORT_FORMS,
+    WORDING,
     instrument_named_in,
     match_item_name,
     split_instrument,
 )
 from exchange.importing.columns.visits import split_visits
 from exchange.importing.mapping import Mapping
-from exchange.importing.targets import IGNORE, TARGETS, is_answer, questions_of
+from exchange.importing.targets import IGNORE, TARGETS, is_answer, is_total, questions_of
 from exchange.importing.words import Words, squashed, words
 from registry.instruments import INSTRUMENTS, Instrument
 
 MAPPED = -1
+# The lengths of other questionnaires whose items go by the same names.
+NAMESAKES = {"phq9": (4, 15)}
 
 
 @dataclass
@@ -55,24 +60,30 @@ def assign(
     """`hint` is the instrument that the table is named after, whose items may then be bare numbers."""
     plan = [Assignment(key, column) for key, column in zip(_keys(columns), columns, strict=True)]
     derived = derived_columns([each.key for each in plan])
-    visits = split_visits([each.key for each in plan if each.key not in derived])
+    visits = split_visits([bare(each.key) for each in plan if each.key not in derived])
     is_long = any(matches_column("item", each.key) for each in plan)
     for each in plan:
         if each.key in derived:
             each.drop("The registry works it out")
             continue
-        stem, each.visit = visits.get(each.key, (None, ""))
-        each.header = stem or words(each.column.name)
+        stem, each.visit = visits.get(bare(each.key), (None, ""))
+        each.header = stem or words(bare(each.column.name))
         match = match_header(" ".join(stem) if stem else each.column.name, each.column.label)
         if each.header and (not match or (match.target == "value" and not is_long)):
             within = instrument_named_in(each.column.group) or hint
-            header = (*words(within.key), *each.header) if within else ()
-            if found := match_item_name(header):
-                match, each.header = found, header
+            # The heading may say more than the instrument, as "9HPT dominant" does above "Trial 1".
+            for heading in (each.column.group[-300:], within.key) if within else ():
+                if heading and (found := match_item_name(header := (*words(heading), *each.header))):
+                    match, each.header = found, header
+                    break
         each.target, each.rank = (match.target, match.rank) if match else ("", NAME)
     _apply_mapping(plan, mapping, sheet)
     for visit in {each.visit for each in plan}:
         together = [each for each in plan if each.visit == visit]
+        for instrument in (each for each in INSTRUMENTS.values() if each.kind == "mood"):
+            _complete_runs(together, instrument)
+            _drop_namesakes(together, instrument)
+            _drop_short_form_totals(together, instrument)
         _drop_stray_prefixes(together)
         _settle_subscale_numbers(together)
         _settle_totals(together)
@@ -99,6 +110,52 @@ def _apply_mapping(plan: list[Assignment], mapping: Mapping, sheet: str) -> None
             each.rank = MAPPED
         if target == IGNORE:
             each.drop("Left out by the mapping")
+
+
+def _complete_runs(plan: list[Assignment], instrument: Instrument) -> None:
+    """Neighbours numbered from the first item to the last are the items, whatever words or language describe each."""
+    keys = [item.key for item in questions_of(instrument)]
+    for start, first in enumerate(plan):
+        run, at = plan[start : start + len(keys)], first.header.index("1") if "1" in first.header else 0
+        numbered = [(*first.header[:at], str(number)) for number in range(1, len(keys) + 1)]
+        if not at or [each.header[: at + 1] for each in run] != numbered:
+            continue
+        opening = split_instrument(first.header[:at])
+        is_named = opening and opening[0] is instrument and set(opening[1]) <= NUMBER_WORDS
+        # The same words after every number, as in phq1_comment, say that these are something else.
+        is_described = is_named and len({each.header[at + 1 :] for each in run}) == len(run)
+        unsettled = [(each, key) for each, key in zip(run, keys, strict=True) if each.target != key]
+        lacks_only_last = [key for _, key in unsettled] == keys[-1:] and not any(e.target == keys[-1] for e in plan)
+        is_contradicted = any(each.target in keys and each.rank <= NAME for each, _ in unsettled)
+        if (is_described or lacks_only_last) and not is_contradicted:
+            for each, key in unsettled:
+                if not each.is_mapped:
+                    each.target, each.rank = key, max(first.rank, DERIVED) if lacks_only_last else DERIVED
+
+
+def _drop_namesakes(plan: list[Assignment], instrument: Instrument) -> None:
+    """phq1 to phq15 are the PHQ-15, whose ninth item is not about self-harm."""
+    openings = ((each, split_instrument(each.header[:1])) for each in plan if each.header[1:2])
+    named = [each for each, opening in openings if opening and opening[0] is instrument and each.header[1].isdecimal()]
+    numbers = {each.header[1] for each in named}
+    for length in NAMESAKES.get(instrument.key, ()):
+        if numbers == set(map(str, range(1, length + 1))):
+            for each in named:
+                if each.target and each.rank > WORDING:
+                    each.drop(f"May belong to the {length}-item form, which is another questionnaire")
+
+
+def _drop_short_form_totals(plan: list[Assignment], instrument: Instrument) -> None:
+    """phq2 and phq2_score are item 2 only among other items that are named alike, or that lack one."""
+    keys = [item.key for item in questions_of(instrument)]
+    short = [keys[int(number) - 1] for number in SHORT_FORMS.get(instrument.key, ())]
+    siblings = [each for each in plan if each.target in keys[:-1] and each.target not in short]
+    for each in plan:
+        name = squashed(each.header).removesuffix("score")
+        if each.rank == NAME and name == each.target and name in short:
+            has_rival = any(other.target == each.target for other in plan if other is not each)
+            if _spelling(each) not in map(_spelling, siblings) and (has_rival or not siblings):
+                each.drop("May be the total of a shorter form")
 
 
 def _drop_stray_prefixes(plan: list[Assignment]) -> None:
@@ -169,14 +226,16 @@ def _drop_stray_matches(plan: list[Assignment]) -> None:
                 continue
             if each.rank == LOOSE and 3 * len(present) < 2 * len(questions):
                 each.drop(f"Resembles {TARGETS[each.target].label}, but most of that instrument is absent")
-            elif instrument.kind == "mood" and present == {each.target} and each.header[1:] == ("2",):
-                each.drop("May be item 2 or the total of a two-item form")
-            elif instrument.kind == "mood" and not split_instrument(each.header) and not present and each.rank == NAME:
+            elif instrument.kind == "mood" and not present and each.rank == NAME and _names_no_instrument(each):
                 each.drop(f"No item of the {instrument.label} is beside it")
             elif each.rank == DERIVED and _has_trial_beside(each, found):
                 each.drop("It is worked out from the trials")
             elif _is_everyday_word(each) and len(present) < 3 and not _has_other_measures(instrument, by_instrument):
                 each.drop(f"Map it if it is a rating on the {instrument.title}")
+
+
+def _names_no_instrument(each: Assignment) -> bool:
+    return not split_instrument(each.header) and not is_total(each.target)
 
 
 def _has_trial_beside(mean: Assignment, found: list[Assignment]) -> bool:

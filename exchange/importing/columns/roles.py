@@ -11,9 +11,17 @@ from exchange.importing.columns.plan import Assignment
 from exchange.importing.findings import Findings, listed, quoted
 from exchange.importing.mapping import Mapping
 from exchange.importing.targets import TARGETS, is_answer
+from exchange.importing.words import squashed
+
+# Microsoft Forms opens with these. Its ID counts the rows, and its e-mail is that of whoever was signed in.
+_FORM_BOOKKEEPING = ["id", "starttime", "completiontime", "email"]
 
 
 def settle_layout(plan: list[Assignment]) -> None:
+    if [squashed(each.key) for each in plan[:4]] == _FORM_BOOKKEEPING:
+        for each in (plan[0], plan[3]):
+            if not each.is_mapped:
+                each.drop("The survey tool adds it")
     targets = {each.target for each in plan}
     has_answers = any(map(is_answer, targets))
     is_long = (

@@ -58,6 +58,13 @@ def _splits(header: Words) -> Iterator[tuple[Words, str, str, bool]]:
             visit = _visit_name(marker)
             if (visit or length == 1) and (match := match_name(stem)):
                 yield stem, visit or marker[0], match.target, bool(visit)
+    # phq9_v2_1, where the visit stands between the instrument and the item.
+    if (opening := split_instrument(header)) and opening[0].kind == "mood":
+        rest = opening[1]
+        for length in range(1, min(3, len(rest))):
+            stem = header[: -len(rest)] + rest[length:]
+            if (visit := _visit_name(rest[:length])) and (match := match_name(stem)):
+                yield stem, visit, match.target, True
     # visit2_date, of which the first word belongs to both.
     if len(header) == 3 and header[1].isdigit() and (match := match_name(header[::2])) and match.target == "date":
         yield header[::2], header[1], match.target, False

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from django.core.management import CommandError, call_command
 
+from exchange.files.table import Column
+from exchange.importing.columns.plan import assign
+from exchange.importing.mapping import Mapping
 from registry.instruments import INSTRUMENTS, describe
 from registry.models import Detail, Patient, Response, Site
 from registry.reading import read_responses
@@ -23,7 +26,8 @@ LAYOUTS = (
     "spss.sav",
     "fhir-bundle.json",
 )
-PHQ = ",".join(f"phq{n}" for n in range(1, 10))
+PHQ_ITEMS = [f"phq{n}" for n in range(1, 10)]
+PHQ = ",".join(PHQ_ITEMS)
 
 
 @dataclass
@@ -39,6 +43,11 @@ def run_import(path, *options):
     except CommandError as error:
         return Ran(False, f"{out.getvalue()}{error}")
     return Ran(True, out.getvalue())
+
+
+def targets(*headers):
+    plan = assign([Column.of(header, []) for header in headers], Mapping())
+    return [f"{each.target}@{each.visit}" if each.visit else each.target for each in plan]
 
 
 def _names():

@@ -1,16 +1,8 @@
 import pytest
 
-from exchange.files.table import Column
-from exchange.importing.columns.plan import assign
-from exchange.importing.mapping import Mapping
+from tests.exchange.importing.support import PHQ_ITEMS, targets
 
-PHQ_ITEMS = [f"phq{n}" for n in range(1, 10)]
 HADS_ITEMS = [f"hads{n}" for n in range(1, 15)]
-
-
-def targets(*headers):
-    plan = assign([Column.of(header, []) for header in headers], Mapping())
-    return [f"{each.target}@{each.visit}" if each.visit else each.target for each in plan]
 
 
 @pytest.mark.parametrize(

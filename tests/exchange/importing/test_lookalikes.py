@@ -1,0 +1,118 @@
+"""Headers that a site means one way and that could be read another."""
+
+from dataclasses import replace
+
+import pytest
+
+from exchange.files.table import Column
+from exchange.importing.columns.plan import assign
+from exchange.importing.mapping import Mapping
+from tests.exchange.importing.support import PHQ, PHQ_ITEMS, answers, scores, targets, values
+
+NUMBERED = [f"phq9_{n}" for n in range(1, 10)]
+GERMAN = [
+    "Wenig Interesse oder Freude an Ihren Tätigkeiten",
+    "Niedergeschlagenheit, Schwermut oder Hoffnungslosigkeit",
+    "Schwierigkeiten ein- oder durchzuschlafen oder vermehrter Schlaf",
+    "Müdigkeit oder Gefühl, keine Energie zu haben",
+    "Verminderter Appetit oder übermäßiges Bedürfnis zu essen",
+    "Schlechte Meinung von sich selbst",
+    "Schwierigkeiten, sich auf etwas zu konzentrieren",
+    "Waren Ihre Bewegungen oder Ihre Sprache so verlangsamt",
+    "Gedanken, dass Sie lieber tot wären oder sich Leid zufügen möchten",
+]
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{} (0-21)", "{} score (out of 21)", "Total {}", "Anxiety ({})", "{} Anxiety", "{} Summenscore"]
+)
+def test_a_described_total_is_not_an_item(pattern):
+    assert targets(pattern.format("GAD-7")) == ["gad7_total"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "SDMT T-score",
+        "sdmt_t",
+        "SDMT (z-score)",
+        "PASAT %",
+        "PASAT (2 s)",
+        "edss_time",
+        "T25FW (m/s)",
+        "GAD-7 (change)",
+    ],
+)
+def test_a_transformed_result_is_not_the_result(header):
+    assert targets(header) == [""]
+
+
+@pytest.mark.parametrize("header", ["phq9_suicide", "phq9_si", "PHQ-9 Item 9 (suicidality)", "phq_suicidal_ideation"])
+def test_the_self_harm_item_beside_a_total(header):
+    assert targets("PHQ-9", header) == ["phq9_total", "phq9"]
+
+
+@pytest.mark.parametrize("header", ["Q9", "Item 9", "suicidal_ideation", "selfharm", "self_harm"])
+def test_a_column_that_may_be_the_self_harm_item_is_not_passed_over(load, header):
+    text = f"patient_id,date,phq9_total,{header}\na,2024-01-15,12,2"
+    asked = load(text)
+    assert not asked.ok
+    assert f"Column {header} may be the self-harm item" in asked.text
+    assert load(text, "--set", f"columns.{header}=phq9").ok
+    assert answers("phq9")[0][8] == 2
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        GERMAN,
+        [f"PHQ{n}: pytanie {'abcdefghi'[n - 1]}" for n in range(1, 10)],
+        *(
+            [pattern.format(n) for n in range(1, 10)]
+            for pattern in ("phq{}_score", "Q{}_PHQ9", "depression_phq{}", "PHQ-9 Pregunta {}")
+        ),
+    ],
+)
+def test_a_run_of_items(headers):
+    assert targets(*headers) == PHQ_ITEMS
+
+
+@pytest.mark.parametrize(("pattern", "count"), [("phq{}", 15), ("PHQ_{}", 4), ("phq{}_comment", 9)])
+def test_other_runs_are_left_alone(pattern, count):
+    assert targets(*(pattern.format(n) for n in range(1, count + 1))) == [""] * count
+
+
+def test_the_totals_of_short_forms_are_not_items():
+    assert targets(*PHQ_ITEMS, "phq2_score", "phq8_score") == [*PHQ_ITEMS, "", ""]
+    assert targets(*NUMBERED, "phq2", "phq8", "phq9") == [*PHQ_ITEMS, "", "", "phq9_total"]
+    assert targets("phq2_score", "phq9_score", "gad2_score", "gad7_score") == ["", "phq9_total", "", "gad7_total"]
+    assert targets("phq1", "phq2") == ["phq1", "phq2"]
+
+
+def test_a_visit_between_instrument_and_item():
+    headers = [name for v in "12" for name in (f"date_v{v}", *(f"phq9_v{v}_{n}" for n in range(1, 10)))]
+    assert targets(*headers) == [f"{target}@{v}" for v in "12" for target in ("date", *PHQ_ITEMS)]
+
+
+def test_a_heading_may_name_the_hand():
+    columns = [replace(Column.of("Trial 2", []), group=f"9HPT {hand}") for hand in ("dominant", "non-dominant")]
+    assert [each.target for each in assign(columns, Mapping())] == ["peg_dominant2", "peg_other2"]
+
+
+def test_the_row_counter_of_a_survey_tool_is_not_the_patient(load):
+    text = "ID,Start time,Completion time,Email,{},phq9\n1,1/15/24 10:00,1/15/24 10:05,nurse@example.org,0007,12"
+    assert "No column gives the patient" in load(text.format("Code word")).text
+    assert load(text.format("What is your patient number?")).ok
+    assert scores("phq9_total") == {("A", "0007", "2024-01-15"): "12"}
+
+
+def test_a_short_survey_export_without_a_zero_is_questioned(load):
+    text = f"StartDate,id,{PHQ}\nStart Date,id,{PHQ}\n2024-01-15,a,1,2,1,3,1,1,2,1,1"
+    assert "suggests 1-4 coding" in load(text).text
+    assert load(text, "--coding", "1-4").ok
+    assert values("phq9_total") == ["4"]
+
+
+def test_an_answer_may_explain_itself_in_brackets(load):
+    assert load(f"id,date,{PHQ}\na,2024-01-15{',Several days (2-6 days)' * 9}").ok
+    assert values("phq9_total") == ["9"]
