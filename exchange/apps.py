@@ -14,11 +14,12 @@ class ExchangeConfig(AppConfig):
     ]
 
     def ready(self) -> None:
-        from exchange.exporting.tokens import revoke_unentitled
+        from exchange.exporting.tokens import revoke_all, revoke_unentitled
         from exchange.importing import tidying  # noqa: F401 (connects its receiver)
-        from registry.accounts.signals import access_ended
+        from registry.accounts.signals import access_ended, sign_in_reset
 
         access_ended.connect(revoke_unentitled)
+        sign_in_reset.connect(revoke_all)
 
     def verify(self) -> list[str]:
         from exchange.exporting.freezing import altered_snapshots

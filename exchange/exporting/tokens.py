@@ -64,6 +64,11 @@ def revoke_unentitled(user: User, by: User | None = None, **_: Any) -> None:
             revoke_token(token, by=by)
 
 
+def revoke_all(user: User, by: User | None = None, **_: Any) -> None:
+    for token in Token.objects.filter(owner=user):
+        revoke_token(token, by=by)
+
+
 def _digest(secret: str) -> str:
     # A secret of 256 random bits cannot be guessed, so it needs neither salt nor a slow hash.
     return hashlib.sha256(secret.encode()).hexdigest()

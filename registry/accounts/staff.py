@@ -18,7 +18,7 @@ from django.utils.translation import gettext_lazy as _
 from jobs.outbox import queue_email
 from registry import audit
 from registry.accounts import invitations
-from registry.accounts.signals import access_ended
+from registry.accounts.signals import access_ended, sign_in_reset
 from registry.models import Action, Membership, Registry, Site, User
 from registry.permissions import Permission
 
@@ -128,21 +128,22 @@ def rename(user: User, *, email: str, first_name: str, last_name: str, by: User)
         user.username = user.email = email
     user.first_name, user.last_name = first_name, last_name
     user.save(update_fields=["username", "email", "first_name", "last_name"])
-    audit.record(Action.USER_CHANGED, by=by, account=user.pk, what="address changed" if moved else "name changed")
+    record_at_their_sites(user, "address changed" if moved else "name changed", by=by)
     if moved and user.is_active and not user.has_usable_password():
         invitations.send(user)
 
 
 @transaction.atomic
 def reset_sign_in(user: User, *, by: User | None) -> None:
-    """Start a user afresh, after a lost phone or a removal: no session, password or second factor, and a new link."""
+    """Start a user afresh, after a lost phone or a removal: no session, password, second factor or token."""
     _authorise(by, None, user)
     if user == by:
         raise ValidationError(gettext("You cannot reset your own sign-in here. Use “Your account”."))
     Authenticator.objects.filter(user=user).delete()
-    audit.record(Action.USER_CHANGED, by=by, account=user.pk, what="sign-in reset" if user.is_active else "restored")
+    record_at_their_sites(user, "sign-in reset" if user.is_active else "restored", by=by)
     user.is_active = True
     user.save(update_fields=["is_active"])
+    sign_in_reset.send(User, user=user, by=by)
     invitations.send(user)
 
 
@@ -161,6 +162,13 @@ def remove(user: User, *, by: User) -> None:
     user.save(update_fields=["is_active", "password"])
     audit.record(Action.USER_CHANGED, by=by, account=user.pk, what="removed")
     access_ended.send(User, user=user, site=None, by=by)
+
+
+def record_at_their_sites(user: User, what: str, *, by: User | None) -> None:
+    """These changes could hand an account to someone else, so the managers of its sites can read of them."""
+    sites: list[Site | None] = list(Site.objects.filter(pk__in=user.memberships.values("site")))
+    for site in sites or [None]:
+        audit.record(Action.USER_CHANGED, by=by, site=site, account=user.pk, what=what)
 
 
 def _authorise(by: User | None, site: Site | None, subject: User | None = None) -> None:

@@ -9,14 +9,13 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from jobs.outbox import can_deliver
-from registry import audit
 from registry.access import requires, user_of
 from registry.accounts import invitations, staff
 from registry.accounts.forms import AccountForm, GrantForm, InviteUserForm
 from registry.accounts.views.forms import form_page, refusals_shown
 from registry.accounts.views.presenting import announce_invitation, with_status
 from registry.forms import posted
-from registry.models import Action, Membership, User
+from registry.models import Membership, User
 
 
 @requires("administer")
@@ -73,7 +72,7 @@ def show_link(request: HttpRequest, pk: int) -> HttpResponse:
     account = get_object_or_404(User, pk=pk)
     if not _offers_link(account):
         return redirect("accounts:user", pk)
-    audit.record(Action.USER_CHANGED, by=user_of(request), account=account.pk, what="invitation link shown")
+    staff.record_at_their_sites(account, "invitation link shown", by=user_of(request))
     context = {"account": account, "link": invitations.link_for(account), "days": invitations.LIFETIME.days}
     return render(request, "registry/accounts/link.html", context)
 

@@ -5,6 +5,7 @@ from django.core.exceptions import PermissionDenied
 from django.test import Client
 from django.urls import reverse
 
+from exchange.exporting.tokens import find_token, issue_token
 from jobs.models import Email
 from registry.accounts import staff
 from registry.accounts.signals import access_ended
@@ -118,6 +119,25 @@ def test_a_removed_user_is_out_at_once_and_restoring_revives_no_session_or_role(
     manager.refresh_from_db()
     assert manager.is_active and not manager.memberships.exists()
     assert not is_in(dormant)
+
+
+def test_resetting_a_sign_in_ends_that_users_tokens_and_no_others(administrator, manager, site):
+    _, theirs = issue_token(owner=manager, name="Feed", sites=[site])
+    _, another = issue_token(owner=administrator, name="Refits")
+    assert find_token(theirs)
+    browser_of(administrator).post(reverse("accounts:reset_user", args=[manager.pk]))
+    assert find_token(theirs) is None and find_token(another)
+
+
+def test_a_manager_can_read_that_an_administrator_could_have_taken_over_an_account(
+    administrator, manager, site, settings
+):
+    settings.OUTBOX_DELIVERY_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+    nurse, client = make_user(Role.CLINICIAN, site), browser_of(administrator)
+    for page in ("user", "reset_user", "show_link"):
+        client.post(reverse(f"accounts:{page}", args=[nurse.pk]), NURSE)
+    trail = browser_of(manager).get(reverse("accounts:audit")).text
+    assert all(what in trail for what in ("address changed", "sign-in reset", "invitation link shown"))
 
 
 def test_a_role_that_an_administrator_takes_is_flagged_to_the_manager(administrator, manager, site):
