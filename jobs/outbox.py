@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from pathlib import Path
 
 from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
@@ -41,7 +42,11 @@ def can_deliver() -> bool:
 
 
 def forget_address(address: str) -> None:
+    """Delete what waits to be sent to an address, and what was written to the mail folder for want of a server."""
     Email.objects.filter(to__iexact=address).delete()
+    for path in Path(settings.EMAIL_FILE_PATH).glob("*.log"):
+        if address.lower() in path.read_text(encoding="utf-8").lower().split():
+            path.unlink()
 
 
 def _queue(email: Email, queue: str) -> None:

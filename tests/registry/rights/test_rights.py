@@ -15,7 +15,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from jobs.outbox import queue_email
-from jobs.work import JobError
+from jobs.work import JobError, work_off
 from registry.models import Action, Alert, AuditEvent, Note, Patient, Source
 from registry.patients.moving import merge
 from registry.permissions import Role
@@ -179,3 +179,13 @@ def test_a_spoiled_list_is_refused_by_line(tmp_path, line):
     (tmp_path / "list.csv").write_text(f"record,enrolled_at\n{line}\n")
     with pytest.raises(CommandError, match="Line 2"):
         call_command("erasures", "--apply", tmp_path / "list.csv")
+
+
+def test_erasure_reaches_mail_that_was_written_to_the_home(client, patient, settings, tmp_path):
+    settings.OUTBOX_DELIVERY_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+    settings.EMAIL_FILE_PATH = tmp_path
+    work_off()
+    (tmp_path / "other.log").write_text("To: not-ysolde@example.net\n")
+    assert len(list(tmp_path.iterdir())) == 2
+    erase(client, patient)
+    assert [path.name for path in tmp_path.iterdir()] == ["other.log"]
