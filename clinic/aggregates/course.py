@@ -1,9 +1,11 @@
 """The expected course: how the PHQ-9 went for registry patients who began at about the same total."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
 
+from clinic.aggregates.rates import FEWEST_IN_A_CELL
 from predictions.episodes import CASE_SCORE, derive_episodes
 from predictions.timeline import Timeline, spans
 
@@ -17,7 +19,7 @@ WINDOWS = ((0, 1), *pairwise(WINDOW_EDGES))
 WINDOW_DAYS = (0, 30, 61, 91, 137, 183, 274, 365)
 
 
-def expected_courses(visits: Timeline) -> dict[str, list[list[float]]]:
+def expected_courses(visits: Timeline, site_of: Mapping[int, int]) -> dict[str, list[list[float]]]:
     """For each starting total, rows of day, patients and percentiles. A window with too few patients is left out.
 
     A total of 10 or more starts a patient's first episode, and a lower one is their first PHQ-9.
@@ -28,6 +30,7 @@ def expected_courses(visits: Timeline) -> dict[str, list[list[float]]]:
         [episodes.index[episodes.number == 1], first_visits[visits.value[first_visits] < CASE_SCORE]]
     )
     began_at = visits.value[starts]
+    sites = np.array([site_of[patient] for patient in visits.patient[starts].tolist()], dtype=np.int64)
     later = [_nearest_totals(visits, starts, window, day) for window, day in zip(WINDOWS, WINDOW_DAYS, strict=True)]
 
     courses = {}
@@ -35,12 +38,19 @@ def expected_courses(visits: Timeline) -> dict[str, list[list[float]]]:
         similar = (np.abs(began_at - total) <= SIMILAR_POINTS) & ((began_at >= CASE_SCORE) == (total >= CASE_SCORE))
         rows = []
         for day, totals in zip(WINDOW_DAYS, later, strict=True):
-            known = totals[similar & ~np.isnan(totals)]
+            seen = similar & ~np.isnan(totals)
+            known = _without_a_small_remainder(totals[seen], sites[seen])
             if len(known) >= FEWEST_PATIENTS:
                 rows.append([day, len(known), *np.percentile(known, PERCENTILES).tolist()])
         if len(rows) > 1:
             courses[str(total)] = rows
     return courses
+
+
+def _without_a_small_remainder(totals: np.ndarray, sites: np.ndarray) -> np.ndarray:
+    """A site that holds nearly all of a window could subtract its own patients and be left with the few others."""
+    at_the_largest = sites == np.bincount(sites, minlength=1).argmax()
+    return totals if np.count_nonzero(~at_the_largest) >= FEWEST_IN_A_CELL else totals[at_the_largest]
 
 
 def _nearest_totals(visits: Timeline, starts: np.ndarray, window: tuple[int, int], day: int) -> np.ndarray:

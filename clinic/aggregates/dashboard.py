@@ -20,7 +20,6 @@ from registry.models import Alert, Site
 from registry.plots import COLOURS, Plot
 
 LATEST_ALERTS = 200
-POOLED_ROUNDED_TO = 10
 
 OUTCOMES = {
     "remission": (
@@ -41,16 +40,10 @@ FOLLOW_UP = {
 
 @dataclass(frozen=True)
 class Comparison:
-    """`pooled` is shown in whole per cent and round numbers, so that one more patient elsewhere cannot be read off."""
-
     title: Any
     definition: Any
     own: Rate | None
     pooled: Rate | None
-
-    @property
-    def pooled_patients(self) -> int:
-        return round(self.pooled.total / POOLED_ROUNDED_TO) * POOLED_ROUNDED_TO if self.pooled else 0
 
     @property
     def plot(self) -> Plot:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 FEWEST_IN_A_CELL = 10
+OTHERS_ROUNDED_TO = 5
 Z_95 = 1.959964
 
 
@@ -31,10 +32,13 @@ def pooled_rate(by_site: Mapping[int, Rate], own_sites: Collection[int]) -> Rate
 
     Readers can subtract their own sites, so the test is on what is left: patients with the outcome, those without it,
     and those outside its largest site must each be a large enough cell. The last also rules out a single other site.
+    Their counts are then rounded, so that comparing two days, or two rates, gives no exact count either.
     """
     others = [rate for site, rate in by_site.items() if site not in own_sites]
     events, total = sum(rate.events for rate in others), sum(rate.total for rate in others)
     beyond_the_largest = total - max((rate.total for rate in others), default=0)
     if min(events, total - events, beyond_the_largest) < FEWEST_IN_A_CELL:
         return None
-    return Rate(sum(rate.events for rate in by_site.values()), sum(rate.total for rate in by_site.values()))
+    met, unmet = (round(count / OTHERS_ROUNDED_TO) * OTHERS_ROUNDED_TO for count in (events, total - events))
+    own = [rate for site, rate in by_site.items() if site in own_sites]
+    return Rate(met + sum(rate.events for rate in own), met + unmet + sum(rate.total for rate in own))

@@ -22,14 +22,16 @@ def update_aggregates(work: Work | None = None) -> None:
 def work_out_aggregates() -> None:
     as_of, at = latest_change(), timezone.now()
     counts, visits = SiteCounts(), [np.empty((3, 0))]
+    site_of: dict[int, int] = {}
     for patients in in_chunks(read_patients(as_of=as_of)):
         responses = read_responses(patients=patients.id, as_of=as_of)
         details = read_details(patients=patients.id, as_of=as_of)
         records = Records(patients, responses["phq9"], responses["gad7"], details, timezone.localdate())
         counts.add(records, responses)
+        site_of.update(zip(patients.id.tolist(), patients.site.tolist(), strict=True))
         totals = records.for_fitting().phq9
         visits.append(np.array([totals.patient, totals.day, totals.value]))
-    figures = {"sites": counts.by_site, "courses": expected_courses(Timeline.of(*np.hstack(visits)))}
+    figures = {"sites": counts.by_site, "courses": expected_courses(Timeline.of(*np.hstack(visits)), site_of)}
     with transaction.atomic():
         for key, each in figures.items():
             Aggregate.objects.update_or_create(key=key, defaults={"as_of": as_of, "at": at, "figures": each})

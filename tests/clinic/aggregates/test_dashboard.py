@@ -52,6 +52,7 @@ def test_outcomes_count_those_whose_outcome_had_time_and_is_known(site, dashboar
 
 def test_the_pooled_rate_waits_for_two_other_sites(site, dashboard, monkeypatch):
     monkeypatch.setattr("clinic.aggregates.rates.FEWEST_IN_A_CELL", 1)
+    monkeypatch.setattr("clinic.aggregates.rates.OTHERS_ROUNDED_TO", 1)
     add_totals(make_patient(site), RELAPSES)
     for totals, expected in ((RELAPSES, None), (STAYS_WELL, Rate(2, 3))):
         add_totals(make_patient(make_site()), totals)
