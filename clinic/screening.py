@@ -18,6 +18,7 @@ from registry.sql import fetch_columns
 MOOD_INSTRUMENTS = [key for key, instrument in INSTRUMENTS.items() if instrument.kind == "mood"]
 SCALES = {key: scale for instrument in INSTRUMENTS.values() for key, scale in instrument.scales.items()}
 UNANSWERED, SELF_HARM = "unanswered", "self_harm"
+HISTORY = (Source.IMPORT, Source.SIMULATION)
 
 
 class Finding(NamedTuple):
@@ -59,11 +60,7 @@ def unreviewed_findings(
     What was entered here stays until it is reviewed, whatever came after. Of imported history only the latest answer
     counts, or the first import would bury the day's work under years of screens that were dealt with long ago.
     """
-    theirs = Response.objects.filter(patient__among=patient_ids, instrument__in=MOOD_INSTRUMENTS)
-    entered = theirs.exclude(change__source__in=(Source.IMPORT, Source.SIMULATION)).values_list("pk")
-    reviewed = Review.objects.filter(response__patient__among=patient_ids).values_list("pk")
-    entered_ids, reviewed_ids = (np.array(fetch_columns(ids, 1)[0], dtype=np.int64) for ids in (entered, reviewed))
-
+    entered_ids, reviewed_ids = (np.array(ids, dtype=np.int64) for ids in _entered_and_reviewed(patient_ids))
     findings: dict[int, list[Finding]] = {}
     for key in MOOD_INSTRUMENTS:
         rows = responses[key]
@@ -79,6 +76,30 @@ def unreviewed_findings(
                 finding = Finding(str(rows.day[row]), int(rows.id[row]), what, int(scores[row]), bool(at_least[row]))
                 findings.setdefault(int(rows.patient[row]), []).append(finding)
     return {patient: sorted(each, key=lambda finding: finding.day, reverse=True) for patient, each in findings.items()}
+
+
+def _entered_and_reviewed(patient_ids: Collection[int] | Ids) -> tuple[list[int], list[int]]:
+    """A copy made by a merge, or by undoing one, stands as the response that it copies did."""
+    theirs = Response.objects.filter(patient__among=patient_ids, instrument__in=MOOD_INSTRUMENTS)
+    not_history = theirs.exclude(change__source__in=HISTORY).values_list("pk", "change__source", "replaces")
+    rows = list(zip(*fetch_columns(not_history, 3), strict=True))
+    entered = [pk for pk, source, _replaces in rows if source != Source.MOVE]
+    reviews = Review.objects.filter(response__patient__among=patient_ids).values_list("pk")
+    reviewed = list(fetch_columns(reviews, 1)[0])
+    copies = [(pk, replaces) for pk, source, replaces in rows if source == Source.MOVE]
+    while copies:
+        originals = Response.objects.filter(pk__among=[original for _copy, original in copies])
+        known = {pk: rest for pk, *rest in originals.values_list("pk", "change__source", "replaces", "review")}
+        traced, copies = copies, []
+        for copy, original in traced:
+            source, replaces, review = known[original]
+            if review:
+                reviewed.append(copy)
+            if source == Source.MOVE:
+                copies.append((copy, replaces))
+            elif source not in HISTORY:
+                entered.append(copy)
+    return entered, reviewed
 
 
 def _tests(rows: Responses) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:

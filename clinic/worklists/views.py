@@ -17,6 +17,7 @@ from clinic.models import Status
 from clinic.screening import mark_reviewed
 from clinic.worklists.lists import WORKLISTS, Worklist, in_order, rows_for
 from clinic.worklists.upkeep import catch_up
+from jobs.outbox import can_deliver
 from refits.views import model_summaries
 from registry.access import access_of, patient_or_404, user_of
 from registry.alerts.notices import undelivered
@@ -69,6 +70,8 @@ def home(request: HttpRequest) -> HttpResponse:
         for each, rows, count in zip(lists, rows_for(user, context["sites"], pages), counts, strict=True)
     ]
     context["today"] = context["sites"][0].today()
+    managed = workplaces.granting(Permission.MANAGE_SITE)
+    context["sites_off_duty"] = [site for site in managed if not (site.duty_clinician_id and site.deputy_id)]
     if access_of(request).handle_alerts:
         context |= _alerts(user)
     context["has_patients"] = any([*pages, context.get("alerts")]) or Patient.objects.visible_to(user).exists()
@@ -83,6 +86,7 @@ def _alerts(user: User) -> dict[str, Any]:
     return {
         "alerts": shown,
         "alert_count": len(shown) if len(shown) < ALERTS_ON_HOME else alerts.count(),
+        "can_deliver": can_deliver(),
         "mail_failed": bool(shown) and undelivered(Site.objects.open_to(user, Permission.HANDLE_ALERTS)).exists(),
     }
 

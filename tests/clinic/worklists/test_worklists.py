@@ -11,7 +11,7 @@ from clinic.worklists import upkeep
 from jobs.work import work_off
 from registry.instruments import NOT_DONE
 from registry.models import Action, AuditEvent, Membership, Response, Schedule, Source
-from registry.patients.moving import merge, transfer
+from registry.patients.moving import merge, transfer, unmerge
 from registry.permissions import Role
 from registry.schedules import schedules_changed
 from registry.writing import change
@@ -243,6 +243,24 @@ def test_an_empty_site_and_a_user_without_one_are_told_what_to_do(clinician):
     assert "You have no role yet" in words(clinician.get("/"))
 
 
+def test_home_reminds_a_manager_until_someone_is_on_duty(clinician, site):
+    reminder = "needs a duty clinician and a deputy"
+    assert reminder not in words(clinician.get("/"))
+    clinician.force_login(make_user(Role.SITE_MANAGER, site))
+    for duty in ("duty_clinician", "deputy"):
+        assert reminder in words(clinician.get("/"))
+        setattr(site, duty, make_user(Role.CLINICIAN, site))
+        site.save()
+    assert reminder not in words(clinician.get("/"))
+
+
+def test_home_says_when_an_alert_was_e_mailed_to_nobody(clinician, patient, settings):
+    add_phq9(patient, 0, 4, item_9=1)
+    assert "no mail server" not in words(clinician.get("/"))
+    settings.OUTBOX_DELIVERY_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+    assert "no mail server" in words(clinician.get("/"))
+
+
 def test_a_screen_follows_its_patient_through_a_merge_and_a_transfer(clinician, site, patient):
     manager, duplicate, elsewhere = make_user(Role.SITE_MANAGER, site), make_patient(site), make_site()
     add_phq9(duplicate, 5, 12)
@@ -257,6 +275,22 @@ def test_a_screen_follows_its_patient_through_a_merge_and_a_transfer(clinician, 
     assert listed(clinician, "screens") == []
     clinician.force_login(colleague)
     assert listed(clinician, "screens") == [patient]
+
+
+def test_a_merge_and_its_undoing_neither_revive_nor_clear_a_finding(clinician, site, patient):
+    manager, duplicate = make_user(Role.SITE_MANAGER, site), make_patient(site)
+    add_totals(duplicate, {400: 20, 300: 15}, source=Source.IMPORT)
+    add_response(duplicate, "gad7", ago(50), [2] * 7)
+    add_response(duplicate, "gad7", ago(40), [0] * 7)
+    review(clinician, duplicate, add_response(duplicate, "gad7", ago(30), [3] * 7))
+    add_phq9(duplicate, 100, 3, item_9=1, source=Source.IMPORT)
+    before = findings(clinician)
+    assert before == ["GAD-7: 14", "Item 9 above zero"]
+
+    merge(duplicate, into=patient, reason="One person", by=manager)
+    assert (listed(clinician, "screens"), findings(clinician)) == ([patient], before)
+    unmerge(duplicate, reason="Two people", by=manager)
+    assert (listed(clinician, "screens"), findings(clinician)) == ([duplicate], before)
 
 
 def test_a_patient_who_is_due_and_has_agreed_is_sent_a_link(site, mailoutbox, monkeypatch):
