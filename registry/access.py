@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, cast
 
+from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
@@ -83,4 +84,8 @@ def site_or_404(request: HttpRequest, pk: int, permission: Permission) -> Site:
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
-    return {"access": SimpleLazyObject(lambda: access_of(request)), "registry": SimpleLazyObject(Registry.get)}
+    return {
+        "access": SimpleLazyObject(lambda: access_of(request)),
+        "registry": SimpleLazyObject(Registry.get),
+        "idle_minutes": settings.IDLE_MINUTES,
+    }

@@ -74,5 +74,5 @@ def _report(request: HttpRequest, patient: Patient, form: VisitForm) -> None:
 
 @require_safe
 def session(request: HttpRequest) -> HttpResponse:
-    """Lets a form make sure, before it is sent, that its user is still signed in and its CSRF token is current."""
-    return JsonResponse({"csrf": get_token(request)})
+    """Lets an open page make sure that its user is still signed in and its CSRF token is current."""
+    return JsonResponse({"csrf": get_token(request), "user": request.user.pk})
