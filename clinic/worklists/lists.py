@@ -116,7 +116,7 @@ _WORKLISTS = (
     Worklist(
         key="risk",
         title=_("In remission, highest risk first"),
-        tab=_("In remission"),
+        tab=_("Risk of relapse"),
         heading=_("Risk of relapse"),
         explanation=_("The risk of relapse is a rough guide. A low one is never a reason to withhold care."),
         when_empty=_("Nobody has a current risk. That needs a recent visit in remission, and an active model."),

@@ -53,6 +53,12 @@ if (cover) {
   for (const type of ["keydown", "pointerdown", "wheel"]) addEventListener(type, noteUse, { passive: true });
   addEventListener("focus", check);
   document.addEventListener("visibilitychange", check);
+  // Otherwise a search or a progress bar would be filled with the sign-in page.
+  document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    if (!detail.xhr.responseURL.startsWith(cover.querySelector("a").href)) return;
+    detail.shouldSwap = false;
+    hide();
+  });
   // Escape closes any dialog.
   cover.addEventListener("close", () => isCovered() && cover.showModal());
   setInterval(check, Math.min(60_000, idleMilliseconds / 4));

@@ -35,3 +35,9 @@ def test_a_page_is_hidden_once_its_sign_in_ends_and_comes_back_whole_for_the_sam
     a_minute_passes()
     expect(typed).to_be_focused()
     expect(typed).to_have_value("Covered-1")
+
+    page.goto("/patients/")
+    page.context.clear_cookies(name="sessionid")
+    page.get_by_label("Find a patient").fill("sim")
+    expect(cover).to_be_visible()
+    expect(page.locator("#found-patients")).to_be_empty()
