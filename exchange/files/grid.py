@@ -11,10 +11,11 @@ import numpy as np
 from exchange.files import limits
 from exchange.files.errors import UnreadableFileError
 from exchange.files.numbers import is_number
-from exchange.files.table import Encoder, Table, tidied
+from exchange.files.table import Encoder, Indices, Table, tidied
 
 HEADER_SEARCH_ROWS = 60
 CELLS_PER_RUN = 20_000
+HABITUAL_SHORT_ROWS = 3
 
 _SUMMARY = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|median|sd):?", re.IGNORECASE)
 _SURVEY_HEADERS = {("StartDate", "Start Date"), ("RecordedDate", "Recorded Date"), ("ResponseId", "Response ID")}
@@ -29,10 +30,10 @@ def table_from_rows(rows: Iterator[Row], name: str = "") -> Table:
     if header_at is None:
         return Table([], np.empty(0, np.int64), name)
     header, groups = _names_and_groups(opening[header_at - 1] if header_at else [], opening[header_at])
-    encoders, count = _encode(chain(opening[header_at + 1 :], rows), len(header))
+    encoders, widths = _encode(chain(opening[header_at + 1 :], rows), len(header))
     columns = [encoder.column(title) for encoder, title in zip(encoders, chain(header, repeat("")), strict=False)]
     columns[: len(groups)] = [replace(column, group=group) for column, group in zip(columns, groups, strict=False)]
-    lines = np.arange(count) + header_at + 2
+    lines = np.arange(len(widths)) + header_at + 2
     for surplus in columns[len(header) :]:
         if any(surplus.values):
             row = int(surplus.filled().argmax())
@@ -41,7 +42,21 @@ def table_from_rows(rows: Iterator[Row], name: str = "") -> Table:
                 "is left over. A value that holds the separator, such as a decimal comma, needs quotes."
             )
     columns = [column for column in columns if column.name or any(column.values)]
-    return _lift_survey_headers(_only_data(Table(columns, lines, name)))
+    table = _lift_labels(_only_data(Table(columns, lines, name)))
+    named = max(at for at, title in enumerate(header, 1) if title)
+    _check_short_rows(table, widths[table.lines - header_at - 2], named)
+    return table
+
+
+def _check_short_rows(table: Table, widths: Indices, width: int) -> None:
+    """A lost separator shifts every answer after it. A program that omits closing empty cells does so throughout."""
+    # A line of a few cells is a remark, such as when the file was exported.
+    short = np.flatnonzero((widths < width) & (2 * widths > width))
+    if len(short) and (len(short) < HABITUAL_SHORT_ROWS or not table.columns[-1].filled()[widths >= width].all()):
+        raise UnreadableFileError(
+            f"Line {table.lines[short[0]]} has {widths[short[0]]} cells, but the header has {width}, so its values "
+            "may be in the wrong columns or cut off. Give each empty cell its separator."
+        )
 
 
 def _only_data(table: Table) -> Table:
@@ -61,12 +76,14 @@ def _only_data(table: Table) -> Table:
     return replace(table if len(rows) == len(table) else table.take(rows), notes=tuple(notes))
 
 
-def _encode(rows: Iterator[Row], width: int) -> tuple[list[Encoder], int]:
+def _encode(rows: Iterator[Row], width: int) -> tuple[list[Encoder], Indices]:
+    """The columns, and how many cells each row had."""
     limits.check_shape(0, width)
     encoders = [Encoder() for _ in range(width)]
-    count = 0
+    count, widths = 0, [np.empty(0, np.int32)]
     while run := list(islice(rows, max(200, CELLS_PER_RUN // width))):
-        longest = max(map(len, run))
+        widths.append(np.fromiter(map(len, run), np.int32, len(run)))
+        longest = int(widths[-1].max())
         limits.check_shape(count + len(run), max(longest, len(encoders)))
         while len(encoders) < longest:
             encoders.append(Encoder())
@@ -75,7 +92,7 @@ def _encode(rows: Iterator[Row], width: int) -> tuple[list[Encoder], int]:
         for encoder, cells in zip(encoders, columns, strict=False):
             encoder.add(cells)
         count += len(run)
-    return encoders, count
+    return encoders, np.concatenate(widths)
 
 
 def _find_header(rows: list[Row]) -> int | None:
@@ -120,13 +137,26 @@ def _could_be_names(cells: list[str]) -> bool:
     return not any(is_number(cell) or cell[0].isdigit() for cell in cells)
 
 
-def _lift_survey_headers(table: Table) -> Table:
+def _lift_labels(table: Table) -> Table:
     """Qualtrics writes each question under its code, and in text files a row of import ids under that."""
     if len(table) >= 2 and any(column[1].startswith('{"ImportId"') for column in table.columns):
         extra_rows = 2
     elif len(table) and any((column.name, column[0]) in _SURVEY_HEADERS for column in table.columns):
         extra_rows = 1
+    elif _opens_with_labels(table):
+        note = f"Line {table.lines[0]} is read as the columns’ labels."
+        table, extra_rows = replace(table, notes=(*table.notes, note)), 1
     else:
         return table
     labelled = replace(table, columns=[replace(column, label=column[0]) for column in table.columns])
     return labelled.take(np.arange(extra_rows, len(table)))
+
+
+def _opens_with_labels(table: Table) -> bool:
+    """Words in every cell, all different, above several columns of numbers."""
+    if len(table) < 2:
+        return False
+    first = [column[0] for column in table.columns]
+    are_names = all(map(len, first)) and len(set(first)) == len(first) and not any(map(is_number, first))
+    has_date = any(re.search("[0-9]{4}|[0-9][-/.][0-9]", cell) for cell in first)
+    return are_names and not has_date and sum(is_number(column[1]) for column in table.columns) > 4

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 
 from exchange.exporting.tables import derived_columns
 from exchange.files.table import Column
@@ -85,6 +86,7 @@ def assign(
             _drop_namesakes(together, instrument)
             _drop_short_form_totals(together, instrument)
         _drop_stray_prefixes(together)
+        _drop_borrowed_questions(together)
         _settle_subscale_numbers(together)
         _settle_totals(together)
         _drop_stray_matches(together)
@@ -167,6 +169,18 @@ def _drop_stray_prefixes(plan: list[Assignment]) -> None:
             each.drop("")
 
 
+def _drop_borrowed_questions(plan: list[Assignment]) -> None:
+    """The GAD-7 is often printed with the PHQ-9's closing question on difficulty, which then is not the PHQ-9's."""
+    mood = [(each, instrument) for each in plan if (instrument := each.instrument) and instrument.kind == "mood"]
+    for (_, before), (each, instrument) in pairwise(mood):
+        questions = {item.key for item in questions_of(instrument)}
+        if before is instrument or each.target in questions or is_total(each.target) or each.is_mapped:
+            continue
+        others = {other.target for other in plan if other is not each}
+        if _names_no_instrument(each) and (each.target in others or not others & questions):
+            each.drop(f"It follows the {before.label}, so is not the {instrument.label}’s")
+
+
 def _settle_subscale_numbers(plan: list[Assignment]) -> None:
     """hads_a3 is the third anxiety item, but beside hads_a13 it is item 3 of the printed form."""
     numbered = {}
@@ -228,6 +242,8 @@ def _drop_stray_matches(plan: list[Assignment]) -> None:
                 each.drop(f"Resembles {TARGETS[each.target].label}, but most of that instrument is absent")
             elif instrument.kind == "mood" and not present and each.rank == NAME and _names_no_instrument(each):
                 each.drop(f"No item of the {instrument.label} is beside it")
+            elif instrument.kind == "mood" and len(each.header) == 1 and is_total(each.target) and _is_binary(each):
+                each.drop("It holds only 0 and 1, so may be a diagnosis or a tick")
             elif each.rank == DERIVED and _has_trial_beside(each, found):
                 each.drop("It is worked out from the trials")
             elif _is_everyday_word(each) and len(present) < 3 and not _has_other_measures(instrument, by_instrument):
@@ -236,6 +252,10 @@ def _drop_stray_matches(plan: list[Assignment]) -> None:
 
 def _names_no_instrument(each: Assignment) -> bool:
     return not split_instrument(each.header) and not is_total(each.target)
+
+
+def _is_binary(each: Assignment) -> bool:
+    return set(each.column.values) - {""} == {"0", "1"}
 
 
 def _has_trial_beside(mean: Assignment, found: list[Assignment]) -> bool:

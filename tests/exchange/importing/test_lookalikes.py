@@ -7,6 +7,7 @@ import pytest
 from exchange.files.table import Column
 from exchange.importing.columns.plan import assign
 from exchange.importing.mapping import Mapping
+from registry.instruments import INSTRUMENTS
 from tests.exchange.importing.support import PHQ, PHQ_ITEMS, answers, scores, targets, values
 
 NUMBERED = [f"phq9_{n}" for n in range(1, 10)]
@@ -116,3 +117,30 @@ def test_a_short_survey_export_without_a_zero_is_questioned(load):
 def test_an_answer_may_explain_itself_in_brackets(load):
     assert load(f"id,date,{PHQ}\na,2024-01-15{',Several days (2-6 days)' * 9}").ok
     assert values("phq9_total") == ["9"]
+
+
+def test_the_difficulty_question_after_the_gad7_is_not_the_phq9s():
+    wording, gad = INSTRUMENTS["phq9"].item("phq_difficulty").wording, [f"gad{n}" for n in range(1, 8)]
+    assert targets(*gad, wording) == [*gad, ""]
+    assert targets(*PHQ_ITEMS, wording, *gad, wording) == [*PHQ_ITEMS, "phq_difficulty", *gad, ""]
+    assert targets(*PHQ_ITEMS, *gad, wording) == [*PHQ_ITEMS, *gad, "phq_difficulty"]
+
+
+def test_a_diagnosis_of_gad_is_not_a_total(load):
+    assert "may be a diagnosis" in load("id,date,phq9,GAD\na,2024-01-15,12,1\nb,2024-01-15,3,0").text
+    assert values("gad7_total") == []
+
+
+def test_a_lost_separator_does_not_shift_the_answers(load):
+    full, short = "{},2024-01-15,0,1,2,3,0,1,2,3,1", "{},2024-01-15,0,1,2,3,0,1,2,3"
+    assert "Line 3 has 10 cells" in load("\n".join([f"id,date,{PHQ}", full.format("a"), short.format("b")])).text
+    trimmed = [f"id,date,{PHQ}", full.format("a"), *map(short.format, "bcd"), "Exported today"]
+    assert "Line 3 has 10 cells" in load("\n".join([*trimmed, short.format("e") + ","])).text
+    assert load("\n".join(trimmed)).ok
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_names_and_labels_in_two_rows(load, order):
+    rows = [f"patient_id,date,{PHQ}", "Patient,Visit date," + ",".join(f'"{text}"' for text in GERMAN)][::order]
+    assert load("\n".join([*rows, "a,2024-01-15,0,1,2,3,0,1,2,3,1"])).ok
+    assert values("phq9_total") == ["13"]
