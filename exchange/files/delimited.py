@@ -16,14 +16,14 @@ from exchange.files.table import Table
 # In order of preference: a comma may be a decimal comma, and the others cannot.
 SEPARATORS = "\t;|,"
 MAX_LINE_CHARACTERS = 2_000_000
+BLOCK_BYTES = 4_000_000
 
 
 def read_delimited(path: Path) -> list[Table]:
-    match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    match = from_bytes(_telling_part(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None:
         raise UnreadableFileError("The file is not text, an Excel workbook, or an SPSS, Stata or SAS transport file.")
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
-    del match
     with path.open(encoding=encoding, newline="") as text:
         lines = _lines(text)
         opening = list(islice(lines, HEADER_SEARCH_ROWS))
@@ -31,11 +31,25 @@ def read_delimited(path: Path) -> list[Table]:
         return [table_from_rows(_rows(chain(opening, lines), separator))]
 
 
+def _telling_part(path: Path) -> bytes:
+    """The first block that is more than ASCII, so that a large file is never in memory whole."""
+    with path.open("rb") as file:
+        while block := file.read(BLOCK_BYTES):
+            if b"\0" in block:
+                return block
+            if not block.isascii():
+                return block + file.readline(MAX_LINE_CHARACTERS)
+    return b""
+
+
 def _lines(text: io.TextIOBase) -> Iterator[str]:
-    while line := text.readline(MAX_LINE_CHARACTERS):
-        if len(line) == MAX_LINE_CHARACTERS:
-            raise UnreadableFileError(f"A line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
-        yield line
+    try:
+        while line := text.readline(MAX_LINE_CHARACTERS):
+            if len(line) == MAX_LINE_CHARACTERS:
+                raise UnreadableFileError(f"A line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
+            yield line
+    except UnicodeError as error:
+        raise UnreadableFileError("The file mixes text encodings. Save it again as UTF-8.") from error
 
 
 def _agreeing_rows(lines: list[str], separator: str) -> int:

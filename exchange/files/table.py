@@ -75,7 +75,8 @@ class Encoder:
 
     def column(self, name: str) -> Column:
         values, merged = distinct([tidied(cell_text(cell)) for cell in self._code_of])
-        return Column(name, values, merged.astype(np.min_scalar_type(len(values)))[np.concatenate(self._runs)])
+        codes, self._runs = np.concatenate(self._runs), []
+        return Column(name, values, merged.astype(np.min_scalar_type(len(values)))[codes])
 
 
 def distinct(texts: Sequence[str]) -> tuple[list[str], Indices]:

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from exchange.files import limits
+from exchange.files import delimited, limits
 from exchange.files.errors import UnreadableFileError
 from exchange.files.reading import read_tables
 from moodbase.analyse.reading import read_data
@@ -154,6 +154,13 @@ def test_an_spss_file_over_the_limit_is_refused_by_its_header(path):
     path.write_bytes(content)
     with pytest.raises(UnreadableFileError, match="5,000,000 rows"):
         read_tables(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_the_first_accent_may_come_late(path, monkeypatch, encoding):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 100)
+    path.write_bytes(("id,name\n" + "1,Smith\n" * 50 + "2,Müller\n" * 50).encode(encoding))
+    assert set(cells(path)["name"]) == {"Smith", "Müller"}
 
 
 def test_a_zip_of_files_is_read_like_a_workbook(path):
