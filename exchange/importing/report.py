@@ -106,8 +106,9 @@ def _columns(sheet: Sheet, is_one_of_several: bool) -> Iterable[Report]:
 
 
 def _headline_scales(instrument: Instrument) -> list[Scale]:
-    totals = [instrument.scales[item.key] for item in instrument.items if item.role == "total"]
-    return totals or [scale for scale in instrument.scales.values() if len(scale.groups) == 1]
+    if instrument.kind == "ms":
+        return list(instrument.scales.values())
+    return [instrument.scales[item.key] for item in instrument.items if item.role == "total"]
 
 
 def _preview(checked: Checked) -> Report | None:

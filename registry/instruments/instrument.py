@@ -172,7 +172,7 @@ class Instrument:
         stated = np.zeros(len(answers), dtype=bool)
         if scale_key in self.columns and self.item(scale_key).role == "total":
             totals = answers[:, self.columns[scale_key]]
-            stated = np.isnan(values) & np.isfinite(totals)
+            stated = np.isnan(values) & ~np.isnan(totals)
             values = np.where(stated, totals, values)
         return Scores(values, partial, stated)
 

@@ -27,9 +27,10 @@ def read_instrument(path: Path) -> Instrument:
         total_aliases = scale.pop("total_aliases", None)
         scales[scale["key"]] = built = _scale(scale, items)
         if total_aliases is not None:
-            items[built.key] = Item(
-                built.key, built.label, "total", maximum=built.maximum, loinc=built.loinc, aliases=tuple(total_aliases)
-            )
+            total = {"key": built.key, "label": built.label, "role": "total", "maximum": built.maximum}
+            # A mean is written as its trials are.
+            like_trials = every_item if built.method == "mean" else {}
+            items[built.key] = _item(like_trials | total | {"loinc": built.loinc, "aliases": total_aliases})
     return Instrument(key=path.stem, items=tuple(items.values()), scales=scales, **_frozen(declared))
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from registry.instruments.instrument import NOT_DONE, STATUS_WORDS, UNABLE, Floats, Instrument, Item, describe
 
 WORDS = {word: value for value, word in STATUS_WORDS.items()} | {"u": UNABLE, "n": NOT_DONE, "not_done": NOT_DONE}
+# A mean time may have been rounded to whole seconds.
+ROUNDING = 0.5
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,11 @@ def answer_faults(instrument: Instrument, answers: Floats) -> Iterator[Fault]:
             yield Fault(row, item.key, refusal(item, describe(values[row])))
     for item, stated, computed, plain, itemised in _stated_totals(instrument, answers):
         # Other systems add up whatever was answered, so their plain sum is no contradiction.
-        contradicted = valid & itemised & np.isfinite(stated) & (stated != computed) & (stated != plain)
+        agrees = np.isclose(stated, computed, rtol=0, atol=ROUNDING) | np.isclose(stated, plain, rtol=0, atol=ROUNDING)
+        contradicted = valid & itemised & np.isfinite(stated) & ~agrees
         for row in np.flatnonzero(contradicted).tolist():
             from_items = plain[row] if np.isnan(computed[row]) else computed[row]
-            message = f"{item.label} is given as {stated[row]:g}, but the items give {from_items:g}."
+            message = f"{item.label} is given as {stated[row]:g}, but the items give {describe(from_items)}."
             yield Fault(row, item.key, message)
 
 
@@ -64,13 +67,15 @@ def _stated_totals(
     instrument: Instrument, answers: Floats
 ) -> Iterator[tuple[Item, Floats, Floats, Floats, np.ndarray]]:
     for item, stated in zip(instrument.items, answers.T, strict=True):
-        if item.role != "total" or not np.isfinite(stated).any():
+        if item.role != "total" or np.isnan(stated).all():
             continue
         scale = instrument.scales[item.key]
         items = instrument.select(answers, scale.items)
         answered = np.isfinite(items)
         plain = np.where(answered, items, 0).sum(axis=1)
+        if scale.method == "mean":
+            plain /= np.maximum(answered.sum(axis=1), 1)
         # Many sites keep just the total and the self-harm item; that total stands unless the item exceeds it.
         others = [not instrument.item(key).flags_self_harm for key in scale.items]
-        itemised = answered[:, others].any(axis=1) | (plain > stated)
+        itemised = ~np.isnan(items[:, others]).all(axis=1) | (plain > np.abs(stated))
         yield item, stated, instrument.score_items(answers, scale)[0], plain, itemised

@@ -35,7 +35,7 @@ def test_one_page_stores_a_whole_visit_and_keeps_zero_blank_unable_and_not_done_
 
     stored = read_responses()
     assert totals() == [23]
-    np.testing.assert_equal(stored["pegs"].answers, [[20.5, np.nan, UNABLE, NOT_DONE]])
+    np.testing.assert_equal(stored["pegs"].answers, [[20.5, np.nan, UNABLE, NOT_DONE, np.nan]])
     assert (stored["edss"].answers.tolist(), stored["edss"].scheduled.tolist()) == ([[0]], [0])
     assert Response.objects.count() == 3
     assert "23 (severe, prorated)" in client.get(patient.get_absolute_url()).text

@@ -40,6 +40,7 @@ def answers_of(key, values):
         ("pegs", [20, 22, 30], "peg", 25.5, True),
         ("pegs", [41.3, 42.7, UNABLE, UNABLE], "peg", UNABLE, False),
         ("pegs", [41.3, 42.7], "peg", BLANK, False),
+        ("pegs", {"peg": 23.7}, "peg", 23.7, False),
         ("edss", [0], "edss", 0, False),
     ],
 )
@@ -78,6 +79,7 @@ def test_every_valid_answer_survives_storage(instrument):
         ("walk", [181], "at most 180 seconds"),
         ("walk", [5.12345], "3 decimals"),
         ("performance", {"hand": 6}, "from 0 to 5"),
+        ("pegs", [20, 20, 30, 30, 50], "given as 50, but the items give 25"),
         ("phq9", [UNABLE], "not unable"),
         ("phq9", [2] * 8 + [1, 3, 20], "given as 20, but the items give 17"),
         ("phq9", {"phq9": 3, "phq9_total": 2}, "given as 2, but the items give 3"),

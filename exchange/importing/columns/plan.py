@@ -265,8 +265,9 @@ def _has_trial_beside(mean: Assignment, found: list[Assignment]) -> bool:
 
 
 def _is_everyday_word(each: Assignment) -> bool:
-    """A column named pain or mobility may come from any questionnaire."""
-    return bool(each.instrument and each.instrument.kind == "ms" and not split_instrument(each.header))
+    """A column named pain or mobility may come from any questionnaire, and PEG is a pain scale too."""
+    is_ms = each.instrument and each.instrument.kind == "ms"
+    return bool(is_ms and (each.header == ("peg",) or not split_instrument(each.header)))
 
 
 def _has_other_measures(instrument: Instrument, found: dict[str, list[Assignment]]) -> bool:

@@ -199,3 +199,9 @@ def test_a_faulty_mapping_is_named(load):
 def test_headers_in_two_rows(load, header):
     ran = load(f"{header}\n2024-01-15,1,1,1,1,1,1,1,1,1,0,12\n2024-01-15,2,2,1,1,1,1,1,1,1,0,3")
     assert (values("phq9_total"), values("gad7_total")) == (["8", "9"], ["12", "3"]), ran.text
+
+
+def test_a_peg_time_without_hands_is_kept_beside_other_ms_measures_only(load):
+    assert load("id,date,walk,peg\n1,2024-01-15,5.2,23.7").ok
+    assert load("id,date,phq9_total,peg\n2,2024-01-15,4,6").ok
+    assert read_responses()["pegs"].score("peg").values.tolist() == [23.7]
