@@ -67,7 +67,7 @@ def _last_day(rows: Responses, patients: Patients) -> np.ndarray:
 def _conditions(details: Details, patients: Patients) -> list[str]:
     conditions = details.of("condition")
     held: dict[int, str] = defaultdict(lambda: " ")
-    current = conditions[np.isnat(conditions.ends_on)]
+    current = conditions[~(conditions.ends_on < np.datetime64(timezone.localdate()))]
     for patient, condition in zip(current.patient.tolist(), current.value.tolist(), strict=True):
         held[patient] += f"{condition} "
     return [held[patient] for patient in patients.id.tolist()]

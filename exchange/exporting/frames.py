@@ -122,6 +122,8 @@ def patients_frame(group: Group) -> Frame:
         **{f"has_{key}": details.ever("condition", key, ids) for key in CONDITIONS},
     }
     if not group.identified:
+        # Someone diagnosed over 90 years before their first visit is older than that.
+        frame["years_with_ms"] = np.minimum(frame["years_with_ms"], OLDEST_AGE)
         return frame | {"age": np.where(group.is_very_old, OLDEST_AGE, frame["age"]), "age_capped": group.is_very_old}
     names = [column.name for column in IDENTITY]
     identities = Identity.objects.filter(patient__among=ids).order_by("patient").values_list(*names)

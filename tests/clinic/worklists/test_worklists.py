@@ -173,7 +173,10 @@ def test_lists_filter_sort_and_page(clinician, site, monkeypatch):
     for patient, days_ago, total in ((b, 1, 12), (a, 20, 20), (c, 50, 15)):
         add_phq9(patient, days_ago, total)
     add_detail(c, "condition", "ms")
+    add_detail(a, "condition", "cancer", "2020-01-01", "2999-01-01")
+    add_detail(b, "condition", "cancer", "2020-01-01", "2021-01-01")
 
+    assert listed(clinician, "screens", condition="cancer") == [a]
     assert listed(clinician, "screens") == listed(clinician, "screens", sort="nonsense", seen="x", page="x") == [b, a]
     assert listed(clinician, "screens", page=2) == [c]
     assert listed(clinician, "screens", sort="screen_on") == [c, a]

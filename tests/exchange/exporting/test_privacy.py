@@ -120,12 +120,15 @@ def test_all_of_a_patients_dates_shift_together_and_each_project_has_its_own_dis
 
 def test_no_age_over_90_can_be_reached_even_through_intervals():
     site = make_site()
-    consenting(site, birth_date=date(1920, 5, 5), visits=[("2020-01-01", 1)])
+    oldest = consenting(site, birth_date=date(1920, 5, 5), visits=[("2020-01-01", 1)])
+    add_detail(oldest, "condition", "ms", "1925-01-01")
     consenting(site, birth_date=date(1932, 5, 5), visits=[("2020-01-01", 1), ("2025-01-01", 1)])
     consenting(site, birth_date=date(1930, 1, 2), visits=[("2018-01-01", 1), ("2019-01-01", 1), ("2020-01-01", 1)])
 
-    ages = {row["visit_count"]: (row["age"], row["age_capped"]) for row in Study().rows("patients")}
+    rows = Study().rows("patients")
+    ages = {row["visit_count"]: (row["age"], row["age_capped"]) for row in rows}
     assert ages == {1: (90, 1), 2: (90, 1), 3: (87, 0)}
+    assert {row["years_with_ms"] for row in rows} == {90, None}
 
 
 def test_only_patients_of_the_projects_sites_whose_consent_stands_are_exported():
