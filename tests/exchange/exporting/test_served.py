@@ -12,7 +12,7 @@ import requests
 from playwright.sync_api import expect
 
 from tests.browsing import assert_accessible, sign_in
-from tests.support import ROOT
+from tests.support import ROOT, require
 
 
 def examples(page, language, served):
@@ -48,8 +48,8 @@ def test_the_pandas_example_runs(python_example):
     assert 0 < ms["phq9_downweighted"].mean() < ms["phq9_total"].mean()
 
 
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
 def test_the_r_example_gives_the_same_means(served, python_example):
+    require(shutil.which("Rscript"), "R")
     [example] = examples("research.md", "r", served)
     printed = subprocess.run(
         ["Rscript", "-"], input=example, env=os.environ, capture_output=True, text=True, check=True
