@@ -1,5 +1,6 @@
 """The `moodbase` command. Help and analyses run before Django is set up, so that they start quickly."""
 
+import io
 import os
 import sys
 
@@ -48,6 +49,9 @@ NEED_A_REGISTRY = {"import", "export", "refit", "recover", "erasures", "rebuild_
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Column names and symbols such as χ² are not in every locale's encoding.
+        sys.stdout.reconfigure(encoding="utf-8")
     match arguments:
         case [] | ["-h" | "--help" | "help"]:
             print(HELP, end="")

@@ -14,7 +14,7 @@ from tests.factories import make_patient, make_user
 
 site, result = User.objects.get(username="clinician").memberships.order_by("site").first().site, []
 for name in {names}:
-    client, patient = Client(), make_patient(site, name, family_name="Lovelace")
+    client, patient = Client(), make_patient(site, name, family_name="Familyname")
     client.force_login(make_user("clinician", site, username=name))
     result.append([client.cookies["sessionid"].value, patient.pk, reverse("registry:visit", args=[patient.pk])])
 """

@@ -23,7 +23,7 @@ def sum_of_squares(work, numbers):
 
 
 def crash(work):
-    raise KeyError("Ada Lovelace")
+    raise KeyError("Familyname")
 
 
 def overtaken(work):
@@ -49,7 +49,7 @@ def test_a_failed_chunk_fails_the_job_with_its_reason_and_stops_the_rest():
 
 def test_an_unexpected_fault_is_named_without_its_text():
     job = work_until_finished(enqueue(f"{__name__}.crash"))
-    assert job.state == "failed" and "KeyError" in job.error and "Ada" not in job.error
+    assert job.state == "failed" and "KeyError" in job.error and "Familyname" not in job.error
 
 
 def test_a_key_admits_one_unfinished_job():

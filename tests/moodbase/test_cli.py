@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -58,3 +59,11 @@ def test_a_home_is_closed_to_others_unless_it_is_theirs_too(tmp_path, monkeypatc
     monkeypatch.setenv("MOODBASE_HOME", str(own))
     open_home()
     assert [folder.stat().st_mode & 0o777 for folder in (shared, own)] == [0o755, 0o700]
+
+
+def test_output_does_not_depend_on_the_locale(tmp_path):
+    path = tmp_path / "items.csv"
+    path.write_text("Müde,b\n" + "0,0\n1,0\n1,1\n2,1\n2,2\n" * 40, encoding="utf-8")
+    command = [sys.executable, "-m", "moodbase", "analyse", "mokken", path, "--items", "Müde,b"]
+    done = subprocess.run(command, capture_output=True, cwd=ROOT, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "Müde" in done.stdout.decode(), done.stderr

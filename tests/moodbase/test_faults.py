@@ -52,7 +52,7 @@ def home(disk):
         home.clerks = hire(home, [f"clerk-{number}" for number in range(7)])
         home.server = home.serve("serve", "--workers", 2)
         yield home
-        assert "Lovelace" not in home.log.read_text()
+        assert "Familyname" not in home.log.read_text()
 
 
 def assert_nothing_lost_or_doubled(home, *clerks):
@@ -130,7 +130,7 @@ def test_the_broker_is_down(home):
     with broker_down(home):
         time.sleep(1)
         clerk.save(self_harm=2)
-        assert "Lovelace" in clerk.get("/alerts/").text
+        assert "Familyname" in clerk.get("/alerts/").text
         wait_until(lambda: "The broker is not available" in home.log.read_text())
         assert emails(home) == before
     wait_until(lambda: emails(home) > before)

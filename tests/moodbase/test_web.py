@@ -15,7 +15,7 @@ from tests.factories import make_user
 
 pytestmark = pytest.mark.django_db
 
-PRIVATE = "Lovelace"
+PRIVATE = "Familyname"
 
 
 @login_not_required
