@@ -20,7 +20,7 @@ class Review(models.Model):
 def _worklist_index(order: str, *tested: str) -> models.Index:
     """Only the patients on a list, in its usual order, so that its first page costs the same at any size."""
     on_the_list = Q(**{f"{order}__isnull": False})
-    filtered = ("conditions", "last_visit", *tested)
+    filtered = ("conditions", "last_visit", "phq9", *tested)
     return models.Index(fields=["site", order, "patient", *filtered], condition=on_the_list, name=f"status_{order}")
 
 

@@ -11,7 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.dates import MONTHS
 
 from registry.models import FormerIdentity, Identity, Patient, SearchTerm, Site, Source, User
-from registry.sql import insert_columns
+from registry.sql import fetch_columns, insert_columns
 
 MAX_WORDS = 6
 COMMON = 500
@@ -103,18 +103,21 @@ def _matching(user: User, words: list[str], limit: int) -> list[Patient]:
 def likely_duplicates(patients: QuerySet[Patient], site: Site, new: Named) -> list[Patient]:
     """Those with nearly this identifier, this birth date and either name, or both names and no other birth date."""
 
-    def having(terms: Iterable[str]) -> Q:
+    def having(terms: Iterable[str], *, and_one_of: Iterable[str] | None = None) -> QuerySet[SearchTerm]:
         matches = SearchTerm.objects.filter(site=site, term__in=[term.encode() for term in terms])
-        return Q(pk__in=matches.values("patient"))
+        if and_one_of is None:
+            return matches
+        others = SearchTerm.objects.filter(patient=OuterRef("patient"), term__in=[each.encode() for each in and_one_of])
+        return matches.filter(Exists(others))
 
-    family, given = having(_name_words(new.family_name)), having(_name_words(new.given_name))
-    alike = having([fold(new.identifier).lstrip("0")])
+    # Each way of being alike is a range of the index. Joined by OR, they would read every patient of the site.
+    family, given = _name_words(new.family_name), _name_words(new.given_name)
+    namesakes, alike = having(family, and_one_of=given), [having([fold(new.identifier).lstrip("0")])]
     if new.birth_date:
-        born = Q(identity__birth_date=new.birth_date)
-        alike |= (born & (family | given)) | (family & given & Q(identity__birth_date=None))
-    else:
-        alike |= family & given
-    return list(patients.filter(alike).select_related("identity")[:5])
+        namesakes = namesakes.filter(patient__identity__birth_date=None)
+        alike.append(having([new.birth_date.strftime(DATE_FORMATS[0])], and_one_of=family + given))
+    [ids] = fetch_columns(namesakes.values_list("patient").union(*(each.values_list("patient") for each in alike)), 1)
+    return list(patients.filter(pk__among=ids).select_related("identity").order_by("pk")[:5])
 
 
 @dataclass(frozen=True)

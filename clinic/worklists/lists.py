@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from operator import or_
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
@@ -43,7 +44,7 @@ class Worklist:
     def column(self) -> str:
         return self.order.lstrip("-")
 
-    @property
+    @cached_property
     def url(self) -> str:
         return reverse("clinic:worklist", args=[self.key])
 
@@ -59,9 +60,7 @@ class Worklist:
         by_today = defaultdict(list)
         for site in sites:
             by_today[site.today()].append(site.pk)
-        on_the_list = Q(pk__in=[])
-        for today, site_ids in by_today.items():
-            on_the_list |= Q(site__in=site_ids) & self.holds(today)
+        on_the_list = reduce(or_, (Q(site__among=ids) & self.holds(today) for today, ids in by_today.items()))
         return in_order(Status.objects.filter(on_the_list, **{f"{self.column}__isnull": False}), self.order)
 
 
@@ -142,15 +141,19 @@ class Row:
     def findings_shown(self) -> list[Finding]:
         return self.findings[:FINDINGS_SHOWN]
 
-    @property
+    @cached_property
     def findings_hidden(self) -> int:
         return max(len(self.findings) - FINDINGS_SHOWN, 0)
+
+    @property
+    def responses(self) -> str:
+        return " ".join(str(finding.response) for finding in self.findings)
 
     @property
     def rises(self) -> list[tuple[str, int, int]]:
         return [(short_label(scale), before, now) for scale, before, now in json.loads(self.status.rises)]
 
-    @property
+    @cached_property
     def days_overdue(self) -> int:
         return (self.site.today() - self.status.due_on).days if self.status.due_on else 0
 
@@ -158,22 +161,23 @@ class Row:
     def risk_in_100(self) -> int:
         return in_100(self.status.risk or 0)
 
-    @property
+    @cached_property
     def threshold_reached(self) -> int | None:
         reached = [threshold for threshold in self.thresholds() if (self.status.risk or 0) >= threshold]
         return in_100(reached[-1]) if reached else None
 
 
-def rows_for(user: User, sites: Iterable[Site], pages: Sequence[Sequence[Status]]) -> list[list[Row]]:
-    """Join the patients to pages of status rows. A cached row proves nothing: the patient must be visible now."""
-    ids = {status.pk for page in pages for status in page}
-    patients = Patient.objects.visible_to(user).filter(pk__among=ids).select_related("identity").in_bulk()
+def rows_for(user: User, sites: Iterable[Site], pages: Iterable[tuple[Worklist, Sequence[int]]]) -> list[list[Row]]:
+    """The rows of each list's page of patients. A cached status proves nothing: the patient must be visible now."""
+    pages = list(pages)
+    visible = Patient.objects.visible_to(user).filter(pk__among={pk for _list, ids in pages for pk in ids})
     by_id, thresholds = {site.pk: site for site in sites}, cache(risk_thresholds)
+    rows = {
+        patient.pk: Row(patient.status, patient, by_id[patient.site_id], thresholds)
+        for patient in visible.filter(status__site=F("site"), site__among=by_id).select_related("identity", "status")
+    }
+    # A status may have been worked out again since its list was read.
     return [
-        [
-            Row(status, patient, by_id[status.site_id], thresholds)
-            for status in page
-            if (patient := patients.get(status.pk)) and patient.site_id == status.site_id
-        ]
-        for page in pages
+        [rows[pk] for pk in ids if pk in rows and getattr(rows[pk].status, worklist.column) is not None]
+        for worklist, ids in pages
     ]

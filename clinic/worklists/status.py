@@ -14,12 +14,16 @@ from predictions.records import SCORING_KINDS, Records
 from predictions.risk import Assessment, Models
 from predictions.timeline import Table, Timeline, pick, to_dates, to_days
 from refits.versions import active_version
+from registry.instruments import INSTRUMENTS
 from registry.reading import Details, Patients, Responses, read_details, read_responses
-from registry.schedules import due_dates
+from registry.schedules import NEVER, due_dates
 from scoring.scales.norms import ScaleNorms
 
 Columns = dict[str, list[Any]]
-NEVER = np.datetime64("NaT", "D")
+# The instruments with a score whose reliable change comes from the registry's own errors of measurement.
+JUDGED_BY_NORMS = [
+    key for key in MOOD_INSTRUMENTS if any(scale.reliable_change is None for scale in tracked_scales(INSTRUMENTS[key]))
+]
 
 
 def work_out_statuses(patients: Patients, as_of: int) -> Columns:

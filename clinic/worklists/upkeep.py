@@ -9,19 +9,23 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from clinic.models import Backlog, Status
-from clinic.worklists.status import work_out_statuses
+from clinic.worklists.status import JUDGED_BY_NORMS, work_out_statuses
 from jobs.queue import enqueue
 from jobs.work import Work
-from registry.models import Patient, Registry, Site
+from registry.models import Patient, Registry, Response, Site
 from registry.reading import changed_patients, in_chunks, latest_change, read_patients
 from registry.self_report.mailing import email_due
 from registry.sql import fetch_columns, insert_columns
 
 PATIENTS_PER_PAGE_VIEW = 300
 PATIENTS_PER_CHUNK = 4000
+
+_IN_REMISSION = Q(status__remission_on__isnull=False)
+_JUDGED = Response.objects.filter(instrument__in=JUDGED_BY_NORMS).values("patient").alias(forms=Count("pk"))
+AFFECTED_BY = {"relapse": _IN_REMISSION, "trajectory": _IN_REMISSION, "scales": Q(pk__in=_JUDGED.filter(forms__gt=1))}
 
 
 def on_change_published(patient_ids: Collection[int], **signal: Any) -> None:
@@ -34,8 +38,8 @@ def on_change_published(patient_ids: Collection[int], **signal: Any) -> None:
 
 def on_version_activated(kind: str, **signal: Any) -> None:
     # No key: a rebuild that is already running has done some patients under the version before.
-    if kind != "adjustment":
-        enqueue("clinic.worklists.upkeep.rebuild")
+    if kind in AFFECTED_BY:
+        enqueue("clinic.worklists.upkeep.rebuild", activated=kind)
 
 
 def on_schedules_changed(site: Site, **signal: Any) -> None:
@@ -64,9 +68,15 @@ def _work_off(backlog: QuerySet[Backlog], limit: int) -> int:
     return len(rows)
 
 
-def rebuild(work: Work | None = None, site_id: int | None = None) -> None:
+def rebuild(work: Work | None = None, site_id: int | None = None, activated: str | None = None) -> None:
+    """Everyone's rows, or one site's, or those that a new version of one kind of model can change."""
     patients = Patient.objects.enrolled().filter(pk__gt=(work and work.checkpoint) or 0)
-    for chunk in in_chunks(read_patients(patients.filter(site=site_id) if site_id else patients), PATIENTS_PER_CHUNK):
+    if site_id:
+        patients = patients.filter(site=site_id)
+    if activated:
+        # A row in the backlog may be on its way in, worked out under the version before.
+        patients = patients.filter(AFFECTED_BY[activated] | Q(pk__in=Backlog.objects.values("patient")))
+    for chunk in in_chunks(read_patients(patients), PATIENTS_PER_CHUNK):
         [backlog_rows] = fetch_columns(Backlog.objects.filter(patient__among=chunk.id).values_list("pk"), 1)
         refresh(chunk.id.tolist(), backlog_rows)
         if work:

@@ -6,7 +6,8 @@ from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db.models import F, QuerySet
+from django.db.models import F, OrderBy, QuerySet
+from django.db.models.functions import Lower
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -22,8 +23,9 @@ from refits.views import model_summaries
 from registry.access import access_of, patient_or_404, user_of
 from registry.alerts.notices import undelivered
 from registry.details import CONDITIONS
-from registry.models import Alert, Patient, Site, User
+from registry.models import Alert, Identity, Patient, Site, User
 from registry.permissions import GRANTS, Permission, Role
+from registry.sql import fetch_columns
 
 ROWS_ON_HOME = 5
 ALERTS_ON_HOME = 6
@@ -59,15 +61,12 @@ def home(request: HttpRequest) -> HttpResponse:
     context = workplaces.context()
     lists = [each for each in WORKLISTS.values() if workplaces.granting(each.permission)]
     rows_shown = ROWS_ON_HOME if len(lists) > 1 else ROWS_PER_PAGE
-    statuses = [each.statuses(workplaces.granting(each.permission)) for each in lists]
-    pages = [list(each[:rows_shown]) for each in statuses]
-    counts = [
-        len(page) if len(page) < rows_shown else each.order_by().values("pk")[: COUNTED_ON_HOME + 1].count()
-        for each, page in zip(statuses, pages, strict=True)
-    ]
+    statuses = [(each, each.statuses(workplaces.granting(each.permission))) for each in lists]
+    listed = [(each, _ids(on_the_list[: COUNTED_ON_HOME + 1])) for each, on_the_list in statuses]
+    pages = rows_for(user, context["sites"], [(each, ids[:rows_shown]) for each, ids in listed])
     context["sections"] = [
-        {"list": each, "rows": rows, "count": count if count <= COUNTED_ON_HOME else f"{COUNTED_ON_HOME}+"}
-        for each, rows, count in zip(lists, rows_for(user, context["sites"], pages), counts, strict=True)
+        {"list": each, "rows": rows, "count": len(ids) if len(ids) <= COUNTED_ON_HOME else f"{COUNTED_ON_HOME}+"}
+        for (each, ids), rows in zip(listed, pages, strict=True)
     ]
     context["today"] = context["sites"][0].today()
     managed = workplaces.granting(Permission.MANAGE_SITE)
@@ -78,14 +77,19 @@ def home(request: HttpRequest) -> HttpResponse:
     return render(request, "clinic/worklists/home.html", context)
 
 
+def _ids(rows: QuerySet[Any]) -> Sequence[int]:
+    return fetch_columns(rows.values_list("pk"), 1)[0]
+
+
 def _alerts(user: User) -> dict[str, Any]:
     """Straight from the registry, with no cache between."""
     alerts = Alert.objects.visible_to(user).open()
-    oldest = Alert.objects.filter(pk__in=alerts.order_by("opened_at").values("pk")[:ALERTS_ON_HOME])
-    shown = list(oldest.select_related("patient__identity", "patient__site", "response").order_by("opened_at", "pk"))
+    ids = _ids(alerts.order_by("pk"))
+    oldest = Alert.objects.filter(pk__among=ids[:ALERTS_ON_HOME])
+    shown = list(oldest.select_related("patient__identity", "patient__site", "response").order_by("pk"))
     return {
         "alerts": shown,
-        "alert_count": len(shown) if len(shown) < ALERTS_ON_HOME else alerts.count(),
+        "alert_count": len(ids),
         "can_deliver": can_deliver(),
         "mail_failed": bool(shown) and undelivered(Site.objects.open_to(user, Permission.HANDLE_ALERTS)).exists(),
     }
@@ -135,32 +139,31 @@ def worklist(request: HttpRequest, key: str) -> HttpResponse:
     if not sites:
         raise PermissionDenied
     context, form = workplaces.context(), FilterForm(request.GET, sites)
-    sort, statuses = _sorted(form.apply(chosen), chosen, request.GET.get("sort", ""))
-    page = Paginator(statuses, ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    statuses = form.apply(chosen)
+    sort, in_that_order = _sorted(statuses, chosen, request.GET.get("sort", ""))
+    # The list's index holds the keys, so rows are read only for the patients shown.
+    paginator = Paginator(in_that_order.values_list("pk", flat=True), ROWS_PER_PAGE)
+    paginator.count = statuses.count()
+    page = paginator.get_page(request.GET.get("page"))
     context |= {
         "list": chosen,
         "lists": [each for each in WORKLISTS.values() if workplaces.granting(each.permission)],
         "form": form,
         "sort": sort,
         "page": page,
-        "rows": rows_for(user_of(request), sites, [list(page)])[0],
+        "rows": rows_for(user_of(request), sites, [(chosen, list(page))])[0],
     }
     return render(request, "clinic/worklists/list.html", context)
 
 
-def _sorted(statuses: QuerySet[Status], worklist: Worklist, sort: str) -> tuple[str, QuerySet[Status]]:
+def _sorted(statuses: QuerySet[Status], worklist: Worklist, sort: str) -> tuple[str, QuerySet[Any]]:
+    """The order that holds, and rows in it whose keys are the patients'."""
     field, descending = sort.removeprefix("-"), sort.startswith("-")
-    others = {
-        "patient": ("patient__identity__family_name", "patient__identity__identifier"),
-        "last_visit": ("last_visit",),
-    }
-    if worklist.shows_scores:
-        others["phq9"] = ("phq9",)
-    if field in others:
-        order = [
-            F(name).desc(nulls_last=True) if descending else F(name).asc(nulls_last=True) for name in others[field]
-        ]
-        return sort, statuses.order_by(*order, "pk")
+    if field == "patient":
+        names = (OrderBy(Lower(name), descending) for name in ("family_name", "given_name", "identifier"))
+        return sort, Identity.objects.filter(pk__in=statuses.values("pk")).order_by(*names, "pk")
+    if field == "last_visit" or (field == "phq9" and worklist.shows_scores):
+        return sort, statuses.order_by(OrderBy(F(field), descending, nulls_last=True), "pk")
     return (sort, in_order(statuses, sort)) if field == worklist.column else (worklist.order, statuses)
 
 

@@ -20,6 +20,7 @@ from moodbase.backups.archive import FORMAT, HOME_FOLDERS, MANIFEST, encode_rows
 
 # What belongs to processes and browsers that a restored registry will not have.
 LEFT_OUT = {"django_session", "jobs_heartbeat", "refits_scratch"}
+BYTES_PER_LINE = 500_000
 
 
 def write_backup(path: Path) -> dict[str, Any]:
@@ -87,13 +88,15 @@ def _snapshot() -> Iterator[None]:
 def _write_table(archive: zipfile.ZipFile, model: type[models.Model]) -> dict[str, Any]:
     table, fields = model._meta.db_table, stored_fields(model)
     quote = connection.ops.quote_name
-    batch = 10 if any(isinstance(field, models.BinaryField) for field in fields) else 5000
-    count = 0
+    count, batch = 0, 1
     with archive.open(f"tables/{table}.jsonl", "w", force_zip64=True) as member, connection.chunked_cursor() as cursor:
         columns = ", ".join(quote(field.column) for field in fields)
         order = ", ".join(quote(str(field.column)) for field in model._meta.pk_fields)
         cursor.execute(f"SELECT {columns} FROM {quote(table)} ORDER BY {order}")
         while rows := cursor.fetchmany(batch):
-            member.write(encode_rows(rows))
+            line = encode_rows(rows)
+            member.write(line)
             count += len(rows)
+            # A row is a few bytes or a whole stored file, so the batch follows their size.
+            batch = min(2 * batch, max(1, len(rows) * BYTES_PER_LINE // len(line)))
     return {"columns": [field.column for field in fields], "rows": count}

@@ -1,6 +1,5 @@
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -16,6 +15,9 @@ from registry.forms import posted
 from registry.history import newest_revision, summarise
 from registry.models import Action, Alert, Note, Site, User
 from registry.permissions import Permission
+from registry.sql import fetch_columns
+
+ALERTS_PER_PAGE = 25
 
 
 class AcknowledgementForm(forms.Form):
@@ -37,18 +39,23 @@ def acknowledge(alert: Alert, *, outcome: str, note: str, by: User) -> bool:
 @require_safe
 @requires(Permission.HANDLE_ALERTS)
 def alert_list(request: HttpRequest) -> HttpResponse:
-    user, closed = user_of(request), request.GET.get("show") == "acknowledged"
-    alerts = Alert.objects.visible_to(user).select_related(
-        "patient__identity", "patient__site", "response", "acknowledged_by"
-    )
-    alerts = (
-        alerts.exclude(acknowledged_at=None).order_by("-acknowledged_at") if closed else alerts.open().order_by("pk")
-    )
-    sites = Site.objects.open_to(user, Permission.HANDLE_ALERTS)
+    """Open alerts oldest first, or acknowledged ones newest first. Those pile up for years, so pages go by key."""
+    user, closed, start = user_of(request), request.GET.get("show") == "acknowledged", request.GET.get("from", "")
+    alerts = Alert.objects.visible_to(user).filter(acknowledged_at__isnull=not closed)
+    if start.isdecimal() and len(start) < 19:
+        alerts = alerts.filter(pk__lte=int(start)) if closed else alerts.filter(pk__gte=int(start))
+    order = "-pk" if closed else "pk"
+    [ids] = fetch_columns(alerts.order_by(order).values_list("pk")[: ALERTS_PER_PAGE + 1], 1)
+    if start and not ids:
+        # Colleagues have answered this page's alerts, and "No open alerts" might be untrue.
+        return redirect(request.path + ("?show=acknowledged" if closed else ""))
+    shown = Alert.objects.filter(pk__among=ids[:ALERTS_PER_PAGE]).order_by(order)
     context = {
-        "page": Paginator(alerts, 50).get_page(request.GET.get("page")),
+        "alerts": shown.select_related("patient__identity", "patient__site", "response", "acknowledged_by"),
+        "next_from": ids[-1] if len(ids) > ALERTS_PER_PAGE else None,
+        "paged": bool(start),
         "closed": closed,
-        "undelivered": undelivered(sites),
+        "undelivered": undelivered(Site.objects.open_to(user, Permission.HANDLE_ALERTS)),
         "can_deliver": can_deliver(),
     }
     return render(request, "registry/alerts/list.html", context)

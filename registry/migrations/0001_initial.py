@@ -304,7 +304,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='alert',
-            index=models.Index(condition=models.Q(('acknowledged_at__isnull', True)), fields=['opened_at'], name='open_alerts'),
+            index=models.Index(condition=models.Q(('acknowledged_at__isnull', True)), fields=['id'], name='open_alerts'),
         ),
         migrations.AddConstraint(
             model_name='site',

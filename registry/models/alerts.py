@@ -48,7 +48,7 @@ class Alert(models.Model):
     objects = AlertQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["opened_at"], condition=Q(acknowledged_at__isnull=True), name="open_alerts")]
+        indexes = [models.Index(fields=["id"], condition=Q(acknowledged_at__isnull=True), name="open_alerts")]
 
     def get_absolute_url(self) -> str:
         return reverse("registry:alert", args=[self.pk])

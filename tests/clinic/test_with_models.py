@@ -1,10 +1,14 @@
 """What activating, rolling back and withdrawing a version does to the chart and the worklists."""
 
 import re
+import time
 
 from django.urls import reverse
 
+from clinic.models import Status
+from clinic.worklists.upkeep import rebuild
 from jobs.work import work_off
+from moodbase.demo.fill import fill_registry
 from refits.kinds import Outcome
 from refits.versions import activate, add_version, save_kind_settings, withdraw
 from tests.clinic.histories import add_totals, ago, words
@@ -76,3 +80,20 @@ def test_an_administrators_home_shows_a_version_that_awaits_approval(client, sit
     home = client.get("/")
     assert "Version 1 Awaiting approval" in words(home)
     assert version.get_absolute_url() in home.text
+
+
+def test_an_activation_reworks_only_those_it_can_affect_and_misses_none(site):
+    fill_registry(patients=150, sites=2, seed=3)
+    add_totals(make_patient(site), {0: 12})
+    work_off()
+    columns = [field.name for field in Status._meta.fields if field.name not in ("as_of", "read_at")]
+    scales = Outcome({"scores": {"hads_anxiety": {"errors": [0.5] * 22}}}, report={})
+
+    for activation in (add_per_visit_model, lambda: add_version("scales", scales)):
+        before, started = set(Status.objects.values_list(*columns)), time.time()
+        activation()
+        work_off()
+        after = set(Status.objects.values_list(*columns))
+        assert 0 < len(after - before) <= Status.objects.filter(read_at__gte=started).count() < len(after)
+        rebuild()
+        assert set(Status.objects.values_list(*columns)) == after

@@ -46,8 +46,8 @@ class Side:
             (record.folder / "faults.csv").write_text(self.secrets[0])
 
 
-def build_side(name, born):
-    site = make_site(f"{name}-clinic", crisis_advice="Call us.", answers_read="Daily.")
+def build_side(name, born, site=None):
+    site = site or make_site(f"{name}-clinic", crisis_advice="Call us.", answers_read="Daily.")
     roles = {routes.ENTRY: Role.DATA_ENTRY, routes.CLINICIAN: Role.CLINICIAN, routes.MANAGER: Role.SITE_MANAGER}
     users = {
         actor: make_user(role, site, username=f"{name}-staff-{actor}", password=PASSWORD)

@@ -119,3 +119,21 @@ def test_restoring_a_report_opens_an_alert_unless_its_own_is_still_open(patient,
         if voided and acknowledged:
             Alert.objects.update(acknowledged_at=timezone.now())
     assert (Alert.objects.count(), Alert.objects.open().count()) == (alerts, 1)
+
+
+def test_the_list_pages_through_open_and_acknowledged_alerts(client, patient, manager, monkeypatch):
+    monkeypatch.setattr("registry.alerts.views.ALERTS_PER_PAGE", 2)
+    a, b, c = (add_response(patient, "phq9", f"2024-01-0{day}", ONLY_ITEM_9).alerts.get() for day in (1, 2, 3))
+
+    def shown(**query):
+        page = client.get(reverse("registry:alerts"), query, follow=True).context
+        return list(page["alerts"]), page["next_from"]
+
+    assert shown() == shown(**{"from": "x"}) == ([a, b], c.pk)
+    assert shown(**{"from": c.pk}) == ([c], None)
+    Alert.objects.filter(pk=c.pk).update(acknowledged_at=timezone.now())
+    # An emptied later page must not say that no alert is open.
+    assert shown(**{"from": c.pk}) == ([a, b], None)
+    Alert.objects.update(acknowledged_at=timezone.now())
+    assert shown(show="acknowledged") == ([c, b], a.pk)
+    assert shown(show="acknowledged", **{"from": a.pk}) == ([a], None)

@@ -309,3 +309,11 @@ def test_a_patient_who_is_due_and_has_agreed_is_sent_a_link(site, mailoutbox, mo
     work_off()
 
     assert [message.to for message in mailoutbox] == [["due@example.org"]]
+
+
+def test_names_sort_whatever_their_case(clinician, site):
+    patients = [make_patient(site, family_name=name) for name in ("Young", "de Vries", "Abbott")]
+    for patient in patients:
+        add_totals(patient, {0: 12})
+    assert listed(clinician, "screens", sort="-patient") == patients
+    assert listed(clinician, "screens", sort="patient") == patients[::-1]
