@@ -82,10 +82,9 @@ def test_an_administrators_home_shows_a_version_that_awaits_approval(client, sit
     assert version.get_absolute_url() in home.text
 
 
-def test_an_activation_reworks_only_those_it_can_affect_and_misses_none(site):
+def test_an_activation_reworks_only_those_it_can_affect_and_misses_none(db):
     fill_registry(patients=150, sites=2, seed=3)
-    add_totals(make_patient(site), {0: 12})
-    work_off()
+    rebuild()
     columns = [field.name for field in Status._meta.fields if field.name not in ("as_of", "read_at")]
     scales = Outcome({"scores": {"hads_anxiety": {"errors": [0.5] * 22}}}, report={})
 
