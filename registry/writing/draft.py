@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 from numpy.typing import ArrayLike
 
 from registry import audit
-from registry.alerts.opening import RECENT_DAYS, open_alerts
+from registry.alerts.opening import ASKING, HISTORICAL, RECENT, open_alerts
 from registry.instruments.packing import pack
 from registry.instruments.validation import Fault, without_redundant_totals
 from registry.models import (
@@ -42,8 +42,6 @@ from registry.writing.discarding import discard
 from registry.writing.errors import AlreadySavedError, ConflictError, InvalidDataError, refuse
 from registry.writing.identities import identifier_faults, insert_identities, replace_identities
 from registry.writing.rows import DetailRow, IdentityRow, ResponseBatch
-
-HISTORICAL = (Source.IMPORT, Source.SIMULATION, Source.UNDO)
 
 # Sent inside the publishing transaction, with `number` and `patient_ids`.
 change_published = Signal()
@@ -77,7 +75,8 @@ class Draft:
         self.counts: Counter[str] = Counter()
         self.patient_ids: set[int] = set()
         self._sites: dict[int, Site] = {}
-        self._self_harm: set[int] = set()
+        # Patients with a new report of self-harm, or whose answer about it is replaced.
+        self._may_alert: set[int] = set()
         self._identities: dict[int, IdentityRow] = {}
 
     def enrol(self, site: Site, identities: Sequence[IdentityRow]) -> list[int]:
@@ -132,8 +131,9 @@ class Draft:
         )
         flagged = instrument.reports_self_harm(batch.answers)
         if self.source in HISTORICAL:
-            flagged &= batch.taken_on >= today - np.timedelta64(RECENT_DAYS, "D")
-        self._self_harm.update(batch.patient[flagged].tolist())
+            flagged &= batch.taken_on >= today - np.timedelta64(RECENT.days, "D")
+        if instrument.key in ASKING:
+            self._may_alert.update(batch.patient[flagged | (batch.replaces > 0)].tolist())
 
     def add_details(self, details: Sequence[DetailRow]) -> None:
         columns = {name: [getattr(each, name) for each in details] for name in DetailRow.__slots__}
@@ -170,10 +170,8 @@ class Draft:
             columns["voided"] = [voided] * len(rows)
         self._admit(set(Patient.objects.filter(pk__among={*left, *columns["patient"]}).values_list("site", flat=True)))
         self._insert(model, **columns | {name: _iso(columns[name]) for name in columns if name.endswith("_on")})
-        if model is Response and self.source != Source.MOVE:
-            self._self_harm.update(
-                each for each, void in zip(columns["patient"], columns["voided"], strict=True) if not void
-            )
+        if model is Response:
+            self._may_alert.update(left, columns["patient"])
 
     def log(self, kind: PatientEvent.Kind, patients: QuerySet[Patient]) -> None:
         """Put what is about to happen to whole records into the change feed."""
@@ -204,8 +202,8 @@ class Draft:
             self.change.number, self.change.at = registry.latest_change, timezone.now()
             self.change.save(update_fields=["number", "at"])
             self._audit()
-            if self._self_harm:
-                open_alerts(self.change, self._self_harm, historical=self.source in HISTORICAL)
+            if self._may_alert:
+                open_alerts(self.change, self._may_alert)
             change_published.send(ChangeSet, number=self.change.number, patient_ids=self.patient_ids)
         return self.change
 

@@ -8,8 +8,10 @@ from jobs.models import Email
 from jobs.work import work_off
 from registry.alerts.notices import notify_all
 from registry.models import Alert, Membership, Source
+from registry.patients.moving import merge, unmerge
 from registry.writing import change
-from tests.factories import add_response, make_user
+from registry.writing.undoing import undo
+from tests.factories import add_response, make_patient, make_user
 
 ONLY_ITEM_9 = {"phq9": 1}
 
@@ -47,6 +49,33 @@ def test_imported_history_alerts_only_when_recent_and_not_answered_again_since(p
         add_response(patient, "phq9", days_ago(patient, 1), later_form)
     add_response(patient, "phq9", days_ago(patient, age), ONLY_ITEM_9, source=Source.IMPORT)
     assert Alert.objects.count() == opens
+
+
+@pytest.mark.parametrize("how", ["voided", "blanked", "backdated", "undone", "unmerged"])
+def test_an_imported_report_alerts_once_the_answer_that_overtook_it_is_gone(site, patient, manager, how):
+    other = make_patient(site) if how == "unmerged" else patient
+    later = add_response(other, "phq9", days_ago(patient, 1), [0] * 9, source=Source.IMPORT)
+    if how == "unmerged":
+        merge(other, into=patient, reason="Same", by=manager)
+    report = add_response(patient, "phq9", days_ago(patient, 5), ONLY_ITEM_9, source=Source.IMPORT)
+    assert not Alert.objects.exists()
+
+    if how == "voided":
+        with change(by=None, source=Source.FORM, reason="Wrong patient") as draft:
+            draft.revise(patient.responses.filter(pk=later.pk), voided=True)
+    elif how == "blanked":
+        add_response(patient, "phq9", later.taken_on, [0] * 8, replaces=later)
+    elif how == "backdated":
+        add_response(patient, "phq9", days_ago(patient, 9), [0] * 9, replaces=later, source=Source.IMPORT)
+    elif how == "undone":
+        undo(later.change, by=None, reason="Wrong file")
+    else:
+        unmerge(other, reason="Twins", by=manager)
+    assert Alert.objects.open().get().response == report
+
+    Alert.objects.update(acknowledged_at=timezone.now())
+    add_response(patient, "phq9", report.taken_on, ONLY_ITEM_9 | {"phq1": 2}, replaces=report)
+    assert Alert.objects.count() == 1
 
 
 def test_correcting_or_voiding_leaves_the_alert_open_and_says_what_happened(client, patient, manager):
