@@ -4,17 +4,17 @@ import io
 import json
 import math
 import zipfile
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from registry import audit
-from registry.history import answer_text, summarise
+from registry.history import FactT, answer_text, summarise
 from registry.instruments import describe
 from registry.models import (
     Alert,
@@ -70,8 +70,8 @@ def whole_record(patient: Patient) -> list[Part]:
         *FormerIdentity.objects.filter(patient__in=records).order_by("pk"),
         *Identity.objects.filter(patient__in=records[1:]),
     ]
-    responses = Response.objects.published().filter(patient__in=records).order_by("taken_on", "pk")
-    details = Detail.objects.published().filter(patient__in=records).order_by("kind", "pk")
+    responses = sorted(_with_history(Response, records), key=lambda each: (each.taken_on, each.pk))
+    details = sorted(_with_history(Detail, records), key=lambda each: (each.kind, each.pk))
     alerts = Alert.objects.filter(patient__in=records).select_related("acknowledged_by", "note").order_by("pk")
     # A reason given for many patients at once may be about any of the others.
     notes = Note.objects.filter(patient__in=records).select_related("change")
@@ -115,8 +115,16 @@ def _identity(identity: IdentityFields) -> Row:
     return {field.name: getattr(identity, field.name) for field in IdentityFields._meta.fields}
 
 
-def _revisions(facts: QuerySet[Any], content: Any) -> list[Row]:
-    stored = list(facts.select_related("change"))
+def _with_history(model: type[FactT], records: list[Patient]) -> Iterator[FactT]:
+    """A fact is whose its newest revision is. A merge that was undone leaves another's older ones on the record."""
+    facts = model.objects.select_related("change")
+    generation = list(facts.unreplaced().filter(patient__in=records))
+    while generation:
+        yield from generation
+        generation = list(facts.filter(pk__among=[fact.replaces_id for fact in generation if fact.replaces_id]))
+
+
+def _revisions(stored: list[FactT], content: Callable[[FactT], Row]) -> list[Row]:
     replaced = {fact.replaces_id for fact in stored}
     return [
         content(fact)

@@ -80,6 +80,28 @@ def test_a_merge_moves_history_and_alerts_and_can_be_undone(client, site, patien
     assert Alert.objects.open().get().patient == duplicate
 
 
+def test_a_merge_fills_blanks_of_the_identity_and_undoing_it_spares_later_corrections(site, manager):
+    def identity():
+        return IdentityRow.of(Patient.objects.get(pk=kept.pk).identity)
+
+    kept, duplicate = make_patient(site, "1", family_name="Own"), make_patient(site, "2", **NAMED)
+    merge(duplicate, into=kept, reason="Same", by=manager)
+    assert identity() == IdentityRow("1", "Own", NAMED["given_name"], NAMED["birth_date"])
+    assert search(manager, "own emile") == [kept]
+
+    with change(by=manager, source=Source.FORM, reason="Asked them") as draft:
+        draft.revise_identity(kept, IdentityRow("1", "Own", "Told", NAMED["birth_date"]))
+    unmerge(duplicate, reason="Twins", by=manager)
+    assert identity() == IdentityRow("1", "Own", "Told")
+
+
+def test_a_merge_that_would_put_a_visit_before_birth_is_refused_whole(site, patient, manager):
+    add_response(patient, "phq9", "1979-01-01", [0] * 9)
+    with pytest.raises(InvalidDataError, match="before this date of birth"):
+        merge(make_patient(site, "2", **NAMED), into=patient, reason="Same", by=manager)
+    assert not patient.merged.exists()
+
+
 def test_a_transfer_hands_over_the_history_and_the_open_alert(client, site, patient, manager):
     other = make_site()
     receiver = make_user(Role.CLINICIAN, other)

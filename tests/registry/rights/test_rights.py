@@ -16,8 +16,9 @@ from django.utils import timezone
 
 from jobs.outbox import queue_email
 from jobs.work import JobError, work_off
+from registry.alerts.views import acknowledge
 from registry.models import Action, Alert, AuditEvent, Note, Patient, Source
-from registry.patients.moving import merge
+from registry.patients.moving import merge, unmerge
 from registry.permissions import Role
 from registry.reading import permitting, read_patients
 from registry.rights import erasure, scrubbing
@@ -77,6 +78,30 @@ def test_the_download_holds_the_whole_record_and_nobody_elses(client, patient, m
     assert revisions == [("replaced", 1), ("current", 2)]
     assert record["access"][-1]["who"] == str(manager)
     assert "PHQ-9 total: 16" in page and "&lt;script&gt;" in page and "Bystander" not in page
+
+
+def test_after_an_undone_merge_each_download_and_erasure_covers_its_own_person(client, manager):
+    def downloaded(patient):
+        archive = client.post(reverse("accounts:record_download", args=[patient.pk])).content
+        return json.loads(zipfile.ZipFile(io.BytesIO(archive)).read("record.json"))
+
+    site = manager.memberships.get().site
+    kept = make_patient(site)
+    twin = make_patient(site, "MRN-90417", given_name="Ysolde", birth_date=date(1961, 7, 23))
+    add_response(twin, "phq9", "2024-01-05", [1] * 9), add_detail(twin, "condition", "psychosis")
+    merge(twin, into=kept, reason="Same", by=manager)
+    acknowledge(kept.alerts.get(), outcome="assessed", note="Rang her sister", by=manager)
+    with change(by=manager, source=Source.FORM, reason="Zwartkruis denies it") as draft:
+        draft.revise(kept.details.current(), voided=True)
+    unmerge(twin, reason="Twins", by=manager)
+
+    theirs, twins = downloaded(kept), downloaded(twin)
+    assert (theirs["responses"], theirs["details"], theirs["alerts"]) == ([], [], [])
+    assert secrets_in(json.dumps(theirs)) == []
+    assert [row["status"] for row in twins["responses"]] == ["replaced", "replaced", "current"]
+    assert secrets_in(json.dumps(twins["notes"])) == ["Zwartkruis", "her sister"]
+    erase(client, twin)
+    assert secrets_in(every_row()) == []
 
 
 def test_withdrawal_takes_the_patient_out_of_research_and_fitting(client, patient):
