@@ -33,7 +33,7 @@ def due_dates(
     details: Details | None = None,
 ) -> Days:
     """Each patient's earliest due date, or NaT. `remission_on` is NaT for those who are not in remission."""
-    schedules = list(Schedule.objects.filter(site__among=np.unique(patients.site)))
+    schedules = list(Schedule.objects.filter(site__among=np.unique(patients.site)).select_related("site"))
     due = np.full(len(patients), NEVER)
     for _, dates in due_by_schedule(schedules, patients, remission_on, responses, details):
         due = np.fmin(due, dates)
@@ -60,7 +60,8 @@ def due_by_schedule(
     for schedule in schedules:
         applies = followed & (patients.site == schedule.site_id)
         if schedule.condition:
-            applies &= details.ever("condition", schedule.condition, patients.id)
+            periods = details.of("condition", schedule.condition)
+            applies &= np.isin(patients.id, periods.patient[~(periods.ends_on < np.datetime64(schedule.site.today()))])
         last, gap = last_taken[schedule.instrument], np.timedelta64(round(schedule.every_months * DAYS_PER_MONTH), "D")
         if schedule.in_remission_only:
             applies &= ~np.isnat(remission_on)

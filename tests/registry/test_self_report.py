@@ -135,6 +135,13 @@ def test_in_remission_a_phq9_is_due_every_three_months_and_just_after_month_six(
     assert np.isnat(due_dates(read_patients(), np.array(["NaT"], "datetime64[D]")))
 
 
+def test_a_schedule_stops_when_its_condition_has_ended(site):
+    Schedule.objects.create(site=site, instrument="gad7", condition="cancer")
+    for days in (-1, 0):
+        add_detail(make_patient(site), "condition", "cancer", "2020-01-01", site.today() + timedelta(days))
+    assert np.isnat(due_dates(read_patients(), np.full(2, "NaT", "datetime64[D]"))).tolist() == [True, False]
+
+
 def test_schedules_go_by_condition_and_stop_at_discharge(site):
     Schedule.objects.create(site=site, instrument="edss", condition="ms", every_months=12)
     _without_ms, new, seen, discharged = (make_patient(site) for _ in range(4))
