@@ -9,6 +9,7 @@ from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
 
@@ -73,6 +74,12 @@ def patient_or_404(request: HttpRequest, pk: int, permission: Permission = Permi
     patient = get_object_or_404(patients.select_related("identity", "site"), pk=pk)
     timezone.activate(patient.site.time_zone)
     return patient
+
+
+def first_page(user: User, patient: Patient) -> str:
+    """Clinicians start from the chart, data-entry staff from the record."""
+    name = "clinic:chart" if user.can(Permission.VIEW_CHARTS, patient.site_id) else "registry:patient"
+    return reverse(name, args=[patient.pk])
 
 
 def forget_time_zone(**_: Any) -> None:

@@ -1,33 +1,36 @@
 from datetime import date
 
 from django.contrib import messages
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.middleware.csrf import get_token
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from registry import audit
-from registry.access import patient_or_404, user_of
+from registry.access import first_page, patient_or_404, user_of
+from registry.entry.stranded import hand_back
 from registry.entry.visit import VisitForm
 from registry.forms import DayField, posted
 from registry.history import summarise
 from registry.models import Action, Patient, Response
-from registry.permissions import Permission
 
 
 def visit(request: HttpRequest, pk: int) -> HttpResponse:
     """A new visit, or with `?date=` that day's responses to correct or add to."""
-    user = user_of(request)
     try:
-        patient = patient_or_404(request, pk)
-    except Http404:
-        # The record may have been merged while a form was being typed. The answers then go to the one that was kept.
-        joined = Patient.objects.filter(pk=pk).values("merged_into")
-        kept = get_object_or_404(Patient.objects.visible_to(user), pk__in=joined)
-        return redirect("registry:visit", kept.pk, preserve_request=True)
+        return _visit(request, patient_or_404(request, pk))
+    except (Http404, PermissionDenied):
+        # The record may have been merged or transferred while the form was being typed.
+        if kept := Patient.objects.visible_to(user_of(request)).filter(merged=pk).first():
+            return redirect("registry:visit", kept.pk, preserve_request=True)
+        return hand_back(request, pk)
+
+
+def _visit(request: HttpRequest, patient: Patient) -> HttpResponse:
+    user = user_of(request)
     try:
         day = DayField(required=False).clean(request.GET.get("date"))
     except ValidationError:
@@ -36,7 +39,7 @@ def visit(request: HttpRequest, pk: int) -> HttpResponse:
     form = VisitForm(posted(request), patient=patient, day=day or patient.site.today(), stored=stored)
     if form.is_bound and form.is_valid() and form.save(by=user):
         _report(request, patient, form)
-        return redirect("clinic:chart" if user.can(Permission.VIEW_CHARTS, patient.site) else "registry:patient", pk)
+        return redirect(first_page(user, patient) + ("" if stored else "?entered"))
     if form.corrects:
         audit.record(Action.RECORD_READ, by=user, patient=patient)
     has_ms = patient.details.current().filter(kind="condition", value="ms").exists()

@@ -49,6 +49,7 @@ class EnrolmentForm(IdentityForm):
         self.fields["site"] = forms.ModelChoiceField(
             sites, label=_("Site"), empty_label=None if len(sites) == 1 else "—"
         )
+        self.fields["identifier" if len(sites) == 1 else "site"].widget.attrs["autofocus"] = not self.is_bound
         for kind in self.STATES:
             unknown = str(_("Not recorded"))
             if kind.default:

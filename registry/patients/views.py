@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from registry import audit
-from registry.access import patient_or_404, requires, user_of
+from registry.access import first_page, patient_or_404, requires, user_of
 from registry.details import DETAIL_KINDS
 from registry.forms import posted, refusals_on, submission_token
 from registry.history import summarise
@@ -44,19 +44,20 @@ def patient_list(request: HttpRequest) -> HttpResponse:
 def find(request: HttpRequest) -> HttpResponse:
     """By POST, so that no name or birth date enters an address bar or a proxy's log."""
     query = request.POST.get("q", "")[:200]
-    found = search(user_of(request), query)
+    found, entering = search(user_of(request), query), "entering" in request.POST
+    context = {"patients": found, "query": query, "entering": entering}
     if request.headers.get("HX-Request"):
-        return render(request, "registry/patients/results.html", {"patients": found, "query": query})
-    if len(found) == 1:
-        return redirect("registry:open", found[0].pk)
-    return render(request, "registry/patients/found.html", {"patients": found, "query": query})
+        return render(request, "registry/patients/results.html", context)
+    # An identifier typed in full names its patient, even where it is the start of another.
+    meant = [each for each in found if each.identity.identifier.casefold() == query.strip().casefold()] or found
+    if len(meant) == 1:
+        return redirect("registry:visit" if entering else "registry:open", meant[0].pk)
+    return render(request, "registry/patients/found.html", context)
 
 
 @require_safe
 def open_patient(request: HttpRequest, pk: int) -> HttpResponse:
-    """Clinicians start from the chart, data-entry staff from the record."""
-    site = patient_or_404(request, pk).site
-    return redirect("clinic:chart" if user_of(request).can(Permission.VIEW_CHARTS, site) else "registry:patient", pk)
+    return redirect(first_page(user_of(request), patient_or_404(request, pk)))
 
 
 @requires(Permission.ENTER_DATA)

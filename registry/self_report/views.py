@@ -51,7 +51,7 @@ def make_link(request: HttpRequest, pk: int) -> HttpResponse:
                 return redirect("registry:link", pk)
             address = request.build_absolute_uri(links.issue(patient, instruments, by=user))
             code = qrcode.make(address, image_factory=SvgPathFillImage).to_string(encoding="unicode")
-            context |= {"address": address, "qr_code": code}
+            context |= {"address": address, "qr_code": code, "expires_at": timezone.now() + links.LIFETIME}
     context |= {
         "lacking": links.site_lacks(patient.site),
         "manages": user.can(Permission.MANAGE_SITE, patient.site),

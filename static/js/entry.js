@@ -8,6 +8,21 @@ function focusOn(question) {
   question.scrollIntoView({ block: "nearest" });
 }
 
+function openNext(instrument) {
+  const next = instrument.nextElementSibling;
+  if (!next.matches(".instrument")) return;
+  next.open = true;
+  if (next.querySelector(".question")) focusOn(next.querySelector(".question"));
+  else next.querySelector(".field-row :is(input, select)").focus();
+}
+
+// In words and beside the button, because keying scrolls the date out of sight and browsers differ on day and month.
+function showDay(form) {
+  const day = form.elements.taken_on.valueAsDate;
+  const words = day?.toLocaleDateString(document.documentElement.lang, { dateStyle: "medium", timeZone: "UTC" });
+  form.querySelector(".whose time").textContent = words ? `· ${words}` : "";
+}
+
 function announce(form, instrument, text) {
   instrument.querySelector("output").value = text;
   form.querySelector(".tally").textContent = text && `${instrument.querySelector("h2").textContent}: ${text}`;
@@ -44,6 +59,8 @@ function onKey(event) {
     resume(form);
   } else if (mistyped === question) {
     if (event.key.length > 1 && event.key !== "Enter") return;
+  } else if (event.key === "+") {
+    openNext(instrument);
   } else if (event.key.length === 1) {
     event.preventDefault();
     if (finished === question || event.repeat) return;
@@ -67,6 +84,8 @@ for (const form of document.querySelectorAll("form.visit")) {
   form.addEventListener("keydown", onKey);
   for (const type of ["focusin", "change"]) form.addEventListener(type, () => resume(form));
   form.addEventListener("change", ({ target }) => target.closest(".question") && tally(form, target.closest(".instrument")));
+  form.elements.taken_on.addEventListener("input", () => showDay(form));
+  showDay(form);
   [...form.querySelectorAll(".instrument")].reverse().forEach((instrument) => tally(form, instrument));
   if (!form.querySelector(".error-summary, [name=stored]")) focusOn(form.querySelector(".question"));
 }

@@ -8,10 +8,10 @@ from django.urls import reverse
 from registry.history import revisions
 from registry.instruments import NOT_DONE, UNABLE
 from registry.models import Patient, Response
-from registry.patients.moving import merge
+from registry.patients.moving import merge, transfer
 from registry.permissions import Role
 from registry.reading import read_details, read_responses
-from tests.factories import add_detail, add_response, make_patient, make_user
+from tests.factories import add_detail, add_response, make_patient, make_site, make_user
 
 pytestmark = pytest.mark.usefixtures("clerk")
 DAY = "2024-01-15"
@@ -122,6 +122,28 @@ def test_answers_typed_while_their_record_was_merged_reach_the_kept_record(clien
     assert (patient.responses.count(), patient.alerts.count()) == (1, 1)
     client.force_login(make_user(Role.CLINICIAN, make_patient().site))
     assert client.get(url).status_code == 404
+
+
+def test_answers_typed_while_their_patient_was_transferred_are_handed_back(client, site, patient):
+    second, third = make_site("second"), make_site("third")
+    for origin, destination in ((site, second), (second, third)):
+        make_user(Role.CLINICIAN, destination)
+        transfer(patient, to=destination, identifier="Theirs", reason="Moved", by=make_user(Role.SITE_MANAGER, origin))
+
+    page = send(client, patient, phq9("333333332") | {"walk-walk1": "<6.5>"})
+    assert page.status_code == 409 and not Response.objects.exists()
+    shown = ["0007", "transferred to Second", "report thoughts of self-harm", "(self-harm)</dt><dd>2<", "&lt;6.5&gt;"]
+    assert [text for text in [*shown, "Third", "Theirs"] if text in page.text] == shown
+    assert client.get(reverse("registry:visit", args=[patient.pk])).status_code == 404
+    client.force_login(make_user(Role.CLINICIAN, make_site()))
+    assert send(client, patient, phq9("333333332")).status_code == 404
+
+
+def test_after_a_visit_the_next_identifier_leads_straight_to_its_form(client, site, patient):
+    following, _ = make_patient(site, "A12"), make_patient(site, "A123")
+    assert "Whose form is next?" in client.get(send(client, patient, phq9("000000000")).url).text
+    answers = [client.post(reverse("registry:search"), {"q": query, "entering": ""}) for query in ("a12 ", "A1")]
+    assert (answers[0].url, answers[1].status_code) == (reverse("registry:visit", args=[following.pk]), 200)
 
 
 def test_another_patients_response_cannot_be_replaced(client, patient):

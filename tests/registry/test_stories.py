@@ -42,6 +42,15 @@ def test_a_receptionist_keys_in_a_paper_form_and_loses_nothing_when_the_sign_in_
     expect(page.get_by_role("cell", name="PHQ-9 total: 24 (severe, prorated)")).to_have_count(1)
     assert_accessible(page)
 
+    expect(page.get_by_label("Whose form is next?")).to_be_focused()
+    page.keyboard.type("Paper-1\n")
+    expect(page.locator("#id_phq9-phq1")).to_be_focused()
+    page.get_by_label("Date of the visit").fill("2024-03-04")
+    expect(page.locator(".save-bar")).to_contain_text("Paper-1 · 4 Mar 2024")
+    page.locator("#id_phq9-phq1").focus()
+    page.keyboard.type("111111110+2222222\n")
+    expect(page.get_by_text("Saved for 4 Mar 2024: PHQ-9 total: 8 (mild); GAD-7 total: 14")).to_be_visible()
+
 
 def test_a_patient_answers_on_a_phone_without_javascript_and_a_clinician_acts_on_it(page, new_page, served):
     sign_in(page, served, "clinician")
@@ -56,6 +65,10 @@ def test_a_patient_answers_on_a_phone_without_javascript_and_a_clinician_acts_on
     phone.goto(address)
     phone.get_by_role("group", name="better off dead").get_by_label("Several days").check()
     expect(phone.get_by_text("Please get help now")).to_be_visible()
+    expect(phone.locator(".if-skipped:visible")).to_have_count(2)
+    for answer in phone.locator("section").last.get_by_label("Not at all").all():
+        answer.check()
+    expect(phone.locator(".if-skipped:visible")).to_have_count(1)
     phone.get_by_role("button", name="Send my answers").click()
     expect(phone.get_by_role("alert")).to_contain_text("Please get help now")
 
