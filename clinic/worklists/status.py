@@ -113,10 +113,11 @@ def _worsening(
 
 def _risk(standing: Table, models: Models, followed: np.ndarray) -> Columns:
     numbers = {kind: version.number for kind in ("relapse", "trajectory") if (version := getattr(models, kind))}
-    kinds = standing["risk_model"].tolist()
+    listed = followed & (standing["state"] == "in_remission")
+    kinds = np.where(listed, standing["risk_model"], "").tolist()
     return {
-        "risk": [None if risk != risk else risk for risk in np.where(followed, standing["risk"], np.nan).tolist()],
-        "risk_until": _iso(standing["risk_until"]),
+        "risk": [None if risk != risk else risk for risk in np.where(listed, standing["risk"], np.nan).tolist()],
+        "risk_until": _iso(np.where(listed, standing["risk_until"], NEVER)),
         "risk_model": kinds,
         "risk_version": [numbers.get(kind) for kind in kinds],
     }

@@ -82,8 +82,10 @@ def test_an_administrators_home_shows_a_version_that_awaits_approval(client, sit
     assert version.get_absolute_url() in home.text
 
 
-def test_an_activation_reworks_only_those_it_can_affect_and_misses_none(db):
+def test_an_activation_reworks_only_those_it_can_affect_and_misses_none(patient):
     fill_registry(patients=150, sites=2, seed=3)
+    add_response(patient, "hads", ago(30), [0] * 14)
+    add_response(patient, "hads", ago(0), [1] * 14)
     rebuild()
     columns = [field.name for field in Status._meta.fields if field.name not in ("as_of", "read_at")]
     scales = Outcome({"scores": {"hads_anxiety": {"errors": [0.5] * 22}}}, report={})
