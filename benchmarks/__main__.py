@@ -6,7 +6,7 @@ import sys
 
 from tests.services import PostgreSQL, Redis, installed
 
-BESIDE_PEERS = ("importing", "exporting", "sem", "mokken", "prognosis", "trajectory")
+BESIDE_PEERS = ("starting", "importing", "exporting", "sem", "mokken", "prognosis", "trajectory")
 
 
 def run(name: str, *arguments: str, **environment: str) -> None:

@@ -1,6 +1,6 @@
 """Fills a home with a simulated registry of a given size and an awkward shape. It runs inside that home."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,20 @@ from moodbase.demo import fill, staff
 from moodbase.demo.simulator import Simulation, simulate
 from predictions.timeline import rows_of
 from registry.instruments import INSTRUMENTS
-from registry.models import Alert, Registry, Site, Source, User
+from registry.models import Registry, Site, Source, User
 from registry.writing import DetailRow, IdentityRow, ResponseBatch, change
+from tests.isolation import routes
+from tests.isolation.world import build_side
 
 RESPONSES_PER_PATIENT = 10
 PATIENTS_PER_SITE = 2000
 HUGE_SITE_SHARE = 0.4
+SIGN_INS = {
+    routes.CLINICIAN: "clinician",
+    routes.MANAGER: "site-manager",
+    routes.ADMINISTRATOR: "administrator",
+    routes.RESEARCHER: "researcher",
+}
 
 
 def build(responses: int, seed: int) -> dict[str, Any]:
@@ -36,37 +44,34 @@ def build(responses: int, seed: int) -> dict[str, Any]:
     staff.staff_sites(sites)
     fill.store_patients(simulation, sites)
     usual, longest = (_patient_with(visits, sites[0], simulation) for visits in (24, 500))
+    side = build_side("bench", date(1950, 1, 1), sites[0])
     work_off()
     update_aggregates(None)
 
-    users = {user.username: user for user in User.objects.filter(username__in=staff.SIGN_INS)}
+    users = {actor: User.objects.get(username=name) for actor, name in SIGN_INS.items()}
     project = approve_project(
-        name="bench",
+        name="everything",
         title="Benchmark",
-        members=[users["researcher"]],
+        members=[users[routes.RESEARCHER]],
         sites=sites,
         ends_on=today + timedelta(days=30),
         live=True,
         by=None,
     )
     sessions = {}
-    for name, user in users.items():
+    for actor, user in users.items():
         client = Client()
         client.force_login(user)
-        sessions[name] = client.cookies["sessionid"].value
+        sessions[actor] = client.cookies["sessionid"].value
     return {
         "sessions": sessions,
         "tokens": {
-            "project": issue_token(owner=users["researcher"], name="bench", project=project)[1],
-            "site": issue_token(owner=users["site-manager"], name="bench", sites=sites[:1])[1],
-            "refits": issue_token(owner=users["administrator"], name="bench")[1],
+            routes.PROJECT_TOKEN: issue_token(owner=users[routes.RESEARCHER], name="bench", project=project)[1],
+            routes.SITE_TOKEN: side.site_token,
+            routes.REFIT_TOKEN: issue_token(owner=users[routes.ADMINISTRATOR], name="bench")[1],
         },
-        "site": sites[0].pk,
-        "project": project.pk,
-        "patient": usual,
-        "longest": longest,
-        "response": Alert.objects.filter(patient=usual).latest("pk").response_id,
-        "alert": Alert.objects.filter(patient=usual).latest("pk").pk,
+        "objects": side.objects
+        | {"project": project.pk, "usual": usual, "longest": longest, "other_site": sites[1].pk},
     }
 
 
