@@ -33,7 +33,7 @@ AWKWARD = {
 
 
 def caller_of(address: str, users: Users) -> str:
-    return next((who for who in users.http if who in ROUTES[address]))
+    return next(who for who in users.http if who in ROUTES[address])
 
 
 def _readings(users: Users) -> Iterator[tuple[str, Callable[[], object]]]:
