@@ -1,16 +1,19 @@
-"""Telling workers that there is work, without ever waiting for the broker."""
+"""Telling workers that there is work, without making a request wait for the broker."""
 
+import atexit
 import logging
 import os
 import threading
 from collections import Counter
+from contextlib import suppress
 
-from django.db import transaction
+from django.db import Error, transaction
 
 logger = logging.getLogger(__name__)
 
 # One message sets a worker going until its queue is empty, so more than there are workers would be idle.
 MOST_MESSAGES = 32
+LONGEST_WAIT_AT_EXIT_SECONDS = 5
 
 
 class _Messenger:
@@ -20,21 +23,30 @@ class _Messenger:
     def reset(self) -> None:
         self.lock = threading.Lock()
         self.pending: Counter[str] = Counter()
-        self.is_sending = False
+        self.sender: threading.Thread | None = None
 
     def add(self, queue: str, count: int) -> None:
         with self.lock:
             self.pending[queue] += count
-            if not self.is_sending:
-                self.is_sending = True
-                threading.Thread(target=self.send, daemon=True).start()
+            if not self.sender:
+                self.sender = threading.Thread(target=self.send, daemon=True)
+                self.sender.start()
+
+    def finish(self) -> None:
+        """A command may end just after it has asked for work. Sending is slow, so wait only if anyone listens."""
+        if sender := self.sender:
+            from jobs.models import Heartbeat
+
+            with suppress(Error):
+                if Heartbeat.recent().exists():
+                    sender.join(LONGEST_WAIT_AT_EXIT_SECONDS)
 
     def send(self) -> None:
         while True:
             with self.lock:
                 pending, self.pending = self.pending, Counter()
                 if not pending:
-                    self.is_sending = False
+                    self.sender = None
                     return
             try:
                 from jobs.celery import drain
@@ -47,6 +59,7 @@ class _Messenger:
 
 
 _messenger = _Messenger()
+atexit.register(_messenger.finish)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_messenger.reset)
 
