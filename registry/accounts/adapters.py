@@ -10,8 +10,11 @@ from django.conf import settings
 from django.db.models import Q
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.translation import gettext_lazy as _
 
+from jobs.outbox import queue_email
 from registry import audit
 from registry.accounts import sessions
 from registry.models import Action, User
@@ -19,6 +22,14 @@ from registry.models import Action, User
 # For this long after signing in, a user may change two-factor settings without giving the password again.
 FRESH_SECONDS = 600
 MISMATCH = _("That e-mail address and password do not match an account.")
+# What a user is told of, by the name of the e-mail that allauth would send.
+CHANGES = {
+    "password_changed": _("your password was changed"),
+    "password_reset": _("your password was reset"),
+    "totp_activated": _("an authenticator app was set up"),
+    "totp_deactivated": _("your authenticator app was removed"),
+    "recovery_codes_generated": _("your recovery codes were replaced"),
+}
 
 
 class AccountAdapter(DefaultAccountAdapter):
@@ -53,10 +64,13 @@ class AccountAdapter(DefaultAccountAdapter):
         if user.has_usable_password():
             super().send_password_reset_mail(user, email, context)
 
-    def send_notification_mail(
-        self, template_prefix: str, user: User, context: dict[str, Any] | None = None, email: str | None = None
-    ) -> None:
-        super().send_notification_mail(template_prefix, user, context, email or user.email)
+    def send_notification_mail(self, template_prefix: str, user: User, *args: Any, **kwargs: Any) -> None:
+        what = CHANGES[template_prefix.rpartition("/")[2]]
+        body = _(
+            "This was done to your moodbase account on {at}, from the address {ip}: {what}.\n\n"
+            "If it was not you, ask the registry’s administrator at once to reset your sign-in.\n"
+        ).format(at=date_format(timezone.localtime(), "j M Y, H:i T"), ip=self.get_client_ip(self.request), what=what)
+        queue_email(to=user.email, subject=f"moodbase: {what}", body=body)
 
 
 class SecondFactorAdapter(DefaultMFAAdapter):

@@ -26,16 +26,17 @@ def link_for(user: User) -> str:
     return settings.BASE_URL + reverse("accounts:invitation", args=[token])
 
 
-def send(user: User) -> None:
+def send(user: User, *, because: str = "") -> None:
     """Take away the user's password, which ends their sessions and older links, and e-mail a link to choose one."""
     user.set_unusable_password()
     user.save(update_fields=["password"])
     body = _(
-        "You have been given an account in a moodbase clinical registry.\n\n"
         "Choose your password here within {days} days. The link works once.\n{link}\n\n"
         "Have your phone to hand: you will also set up an authenticator app.\n"
     ).format(days=LIFETIME.days, link=link_for(user))
-    queue_email(to=user.email, subject=_("moodbase: set up your account"), body=body)
+    subject = _("moodbase: your sign-in was reset") if because else _("moodbase: set up your account")
+    opening = because or _("You have been given an account in a moodbase clinical registry.")
+    queue_email(to=user.email, subject=subject, body=f"{opening}\n\n{body}")
 
 
 def invited_user(token: str) -> User | None:

@@ -144,7 +144,11 @@ def reset_sign_in(user: User, *, by: User | None) -> None:
     user.is_active = True
     user.save(update_fields=["is_active"])
     sign_in_reset.send(User, user=user, by=by)
-    invitations.send(user)
+    because = gettext(
+        "{who} has reset your moodbase sign-in: your password, authenticator app and API tokens no longer work. "
+        "If you did not ask for this, tell your site’s manager at once."
+    ).format(who=by or gettext("The server’s operator"))
+    invitations.send(user, because=because if user.has_usable_password() else "")
 
 
 @transaction.atomic
