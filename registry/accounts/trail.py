@@ -113,7 +113,7 @@ def entries(events: QuerySet[AuditEvent], reader: User) -> list[Entry]:
 def _phrase(key: str, value: Any, names: dict[int, str]) -> str:
     if key == "account":
         value = names.get(value, value)
-    elif key == "role":
+    elif key in ("role", "source") and isinstance(value, str):
         value = value.replace("_", " ")
     elif isinstance(value, dict):
         value = ", ".join(f"{name} {part}" for name, part in value.items()) or "none"

@@ -32,6 +32,7 @@ def site_settings(request: HttpRequest, pk: int) -> HttpResponse:
     worded = set(site.wordings.values_list("instrument", flat=True))
     context = {
         "site": site,
+        "sites": Site.objects.open_to(user_of(request), Permission.MANAGE_SITE),
         "form": form,
         "lacking": lacking,
         "wordable": [(instrument, key in worded) for key, instrument in WORDABLE.items()],
@@ -82,8 +83,5 @@ def _saved(request: HttpRequest, site: Site, fields: list[str]) -> HttpResponse:
 
 @require_safe
 @requires(Permission.MANAGE_SITE)
-def managed_sites(request: HttpRequest) -> HttpResponse:
-    sites = Site.objects.open_to(user_of(request), Permission.MANAGE_SITE)
-    if len(sites) == 1:
-        return redirect("registry:site_settings", sites[0].pk)
-    return render(request, "registry/sites/list.html", {"sites": [(site, site_lacks(site)) for site in sites]})
+def first_settings(request: HttpRequest) -> HttpResponse:
+    return redirect("registry:site_settings", Site.objects.open_to(user_of(request), Permission.MANAGE_SITE)[0].pk)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.contrib import messages
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Prefetch
+from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -16,10 +16,10 @@ from registry.access import requires, user_of
 from registry.accounts import staff
 from registry.accounts.forms import InviteStaffForm, SiteForm, SiteRolesForm
 from registry.accounts.views.forms import form_page, refusals_shown
-from registry.accounts.views.presenting import announce_invitation, with_status
+from registry.accounts.views.presenting import announce_invitation, page_of, with_status
 from registry.forms import posted
 from registry.models import Action, AuditEvent, Membership, Patient, Site, User
-from registry.permissions import Permission
+from registry.permissions import GRANTS, Permission, Role
 
 SELF_GRANTS_SHOWN_FOR = timedelta(days=90)
 manages_staff = requires("manage_site", "administer")
@@ -41,9 +41,12 @@ def start(request: HttpRequest) -> HttpResponse:
 @requires("administer")
 @require_safe
 def site_list(request: HttpRequest) -> HttpResponse:
-    managers = Membership.objects.granting(Permission.MANAGE_SITE).filter(site=OuterRef("pk"))
-    sites = Site.objects.annotate(people=Count("memberships__user", distinct=True), has_manager=Exists(managers))
-    return render(request, "registry/accounts/sites.html", {"sites": sites.order_by("name")})
+    page = page_of(request, Site.objects.order_by("name", "pk").values("pk", "name", "code", "time_zone"))
+    sites = {site["pk"]: site | {"people": set(), "has_manager": False} for site in page}
+    for site, user, role in Membership.objects.filter(site__in=sites).values_list("site", "user", "role"):
+        sites[site]["people"].add(user)
+        sites[site]["has_manager"] |= Permission.MANAGE_SITE in GRANTS[Role(role)]
+    return render(request, "registry/accounts/sites.html", {"page": page, "sites": list(sites.values())})
 
 
 @requires("administer")
@@ -83,7 +86,7 @@ def site_staff(request: HttpRequest, pk: int) -> HttpResponse:
     )
     context = {
         "site": site,
-        "managed": Site.objects.open_to(by, Permission.MANAGE_SITE),
+        "sites": Site.objects.open_to(by, Permission.MANAGE_SITE),
         "people": with_status(User.objects.filter(pk__in=site.memberships.values("user"))).prefetch_related(here),
         "self_grants": self_grants.exclude(user=by).select_related("user").order_by("-pk")[:10],
         "form": form,

@@ -1,7 +1,6 @@
 """The administrator's pages for accounts."""
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Prefetch, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -13,7 +12,7 @@ from registry.access import requires, user_of
 from registry.accounts import invitations, staff
 from registry.accounts.forms import AccountForm, GrantForm, InviteUserForm
 from registry.accounts.views.forms import form_page, refusals_shown
-from registry.accounts.views.presenting import announce_invitation, with_status
+from registry.accounts.views.presenting import announce_invitation, page_of, with_status
 from registry.forms import posted
 from registry.models import Membership, User
 
@@ -26,8 +25,7 @@ def user_list(request: HttpRequest) -> HttpResponse:
     search = request.GET.get("q", "").replace("\0", "")[:150]
     for word in search.split():
         users = users.filter(Q(first_name__icontains=word) | Q(last_name__icontains=word) | Q(email__icontains=word))
-    page = Paginator(users, 50).get_page(request.GET.get("page"))
-    return render(request, "registry/accounts/users.html", {"page": page, "search": search})
+    return render(request, "registry/accounts/users.html", {"page": page_of(request, users), "search": search})
 
 
 @requires("administer")

@@ -129,6 +129,37 @@ def test_resetting_a_sign_in_ends_that_users_tokens_and_no_others(administrator,
     assert find_token(theirs) is None and find_token(another)
 
 
+def test_whoever_has_their_sign_in_reset_is_told_who_did_it(administrator, manager):
+    browser_of(administrator).post(reverse("accounts:reset_user", args=[manager.pk]))
+    mail = Email.objects.get(to=manager.email)
+    assert f"{administrator} has reset your moodbase sign-in" in mail.body
+    assert Client().get(link_in(mail.body)).status_code == 200
+
+
+def test_a_user_is_told_of_each_change_to_how_they_sign_in(client, manager, django_capture_on_commit_callbacks):
+    sign_in(client, manager)
+    with django_capture_on_commit_callbacks(execute=True):
+        set_up_second_factor(client)
+        client.post(reverse("mfa_generate_recovery_codes"))
+    client.post(reverse("account_change_password"), NEW_PASSWORD | {"oldpassword": PASSWORD})
+    client.post(reverse("mfa_deactivate_totp"))
+    assert [mail.subject for mail in Email.objects.filter(to=manager.email).order_by("pk")] == [
+        "moodbase: an authenticator app was set up",
+        "moodbase: your recovery codes were replaced",
+        "moodbase: your password was changed",
+        "moodbase: your authenticator app was removed",
+    ]
+
+
+def test_sites_are_listed_by_page_with_their_staff_counted_once(administrator, manager, site):
+    staff.set_site_roles(manager, site, [Role.SITE_MANAGER, Role.CLINICIAN], by=None)
+    for number in range(15):
+        make_site(f"A{number}")
+    first, last = (browser_of(administrator).get(reverse("accounts:sites"), {"page": page}).text for page in (1, 2))
+    assert (first.count("<td>0 "), first.count("No manager")) == (15, 15)
+    assert "<td>1</td>" in last and "No manager" not in last
+
+
 def test_a_manager_can_read_that_an_administrator_could_have_taken_over_an_account(
     administrator, manager, site, settings
 ):
