@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from predictions.timeline import first_rows
+
 ACCEPTABLE_RATIO = (0.8, 1.25)
 # Fewer say nothing about calibration, and their row in a report would be close to one patient's outcome.
 FEWEST_PATIENTS = 10
@@ -65,4 +67,4 @@ def members_by_label(label: np.ndarray) -> dict[Any, np.ndarray]:
 
 def large_enough(parts: dict[Any, np.ndarray], patient: np.ndarray) -> dict[Any, np.ndarray]:
     """The sites or groups, each a mask over the rows, that have enough patients to be reported on their own."""
-    return {name: member for name, member in parts.items() if len(np.unique(patient[member])) >= FEWEST_PATIENTS}
+    return {name: member for name, member in parts.items() if len(first_rows(patient[member])) >= FEWEST_PATIENTS}

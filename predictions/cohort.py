@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from predictions.episodes import CLOSING_DAYS, Episodes, derive_episodes
+from predictions.episodes import CLOSING_DAYS, Episodes
 from predictions.predictors import exploratory_predictors, protocol_predictors
 from predictions.records import EXCLUSIONS, Records, read_records
 from predictions.timeline import Table, rows_of, to_dates, to_days
@@ -28,7 +28,7 @@ def read_cohort(as_of: int | None = None, today: date | None = None) -> Cohort:
 
 
 def cohort_of(records: Records) -> Cohort:
-    episodes = derive_episodes(records.phq9)
+    episodes = records.episodes
     fate = episode_fates(episodes, records)
     kept = (fate == "outcome_unknown") | (fate == "analysed")
     first = episodes[kept]

@@ -106,31 +106,29 @@ class Episodes:
 
 def derive_episodes(visits: Timeline) -> Episodes:
     """Walk each patient's visits by date. Plain Python suits both one chart and a million visits."""
-    found: list[tuple[int, int, int, int]] = []
+    found: list[int] = []
     index = remission = -1
-    episodes_patient, index_day, baseline, open_until = -1, 0.0, 0.0, 0.0
-    totals, thresholds = visits.value.tolist(), relapse_threshold(visits.value).tolist()
+    earliest_remission = open_until = improved_at = relapse_at = 0.0
+    thresholds = relapse_threshold(visits.value)
 
-    for visit, (patient, day, total) in enumerate(
-        zip(visits.patient.tolist(), visits.day.tolist(), totals, strict=True)
-    ):
+    # The next patient's days are later than any episode stays open.
+    for visit, (day, total) in enumerate(zip(visits.keys.tolist(), visits.value.tolist(), strict=True)):
         if index >= 0:
-            if patient != episodes_patient or day > open_until:
-                found.append((index, remission, -1, visit - 1))
+            if day > open_until:
+                found += index, remission, -1, visit - 1
             elif remission < 0:
-                recovered = total < CASE_SCORE and total <= baseline - RELIABLE_CHANGE
-                if recovered and day >= index_day + EARLIEST_REMISSION_DAYS:
-                    remission, open_until = visit, day + LONGEST_GAP_DAYS
+                if total < CASE_SCORE and total <= improved_at and day >= earliest_remission:
+                    remission, open_until, relapse_at = visit, day + LONGEST_GAP_DAYS, thresholds.item(visit)
                 continue
-            elif total < thresholds[remission]:
+            elif total < relapse_at:
                 open_until = day + LONGEST_GAP_DAYS
                 continue
             else:
-                found.append((index, remission, visit, visit))
+                found += index, remission, visit, visit
             index = remission = -1
         if total >= CASE_SCORE:
-            index, episodes_patient, index_day, baseline = visit, patient, day, total
-            open_until = day + LATEST_REMISSION_DAYS
+            index, improved_at = visit, total - RELIABLE_CHANGE
+            earliest_remission, open_until = day + EARLIEST_REMISSION_DAYS, day + LATEST_REMISSION_DAYS
     if index >= 0:
-        found.append((index, remission, -1, len(totals) - 1))
+        found += index, remission, -1, len(visits.day) - 1
     return Episodes(visits, *np.array(found, dtype=np.int64).reshape(-1, 4).T)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from django.utils import timezone
 
+from predictions.episodes import Episodes, derive_episodes
 from predictions.timeline import DAWN, Timeline, to_dates, to_days
 from registry.details import CONDITIONS
 from registry.models import Patient, Site
@@ -22,7 +23,8 @@ NO_CONDITION = "none"
 
 # All that a patient's state and risk depend on. The rest matter only to a fit.
 SCORING_KINDS = ("previous_depression", "depression_treatment", "condition", "follow_up")
-_KINDS = (*SCORING_KINDS, "fitting", "sex", "race", "employment", "relationship", "multimorbidity")
+FITTING_KINDS = (*SCORING_KINDS, "fitting")
+EXPLORING_KINDS = (*FITTING_KINDS, "sex", "race", "employment", "relationship", "multimorbidity")
 _DUSK = float(to_days(date.max))
 _Rows = TypeVar("_Rows", Responses, Details)
 
@@ -48,6 +50,10 @@ class Records:
     @cached_property
     def gad7(self) -> Timeline:
         return self._totals(self.gad7_forms, "gad7_total")
+
+    @cached_property
+    def episodes(self) -> Episodes:
+        return derive_episodes(self.phq9)
 
     @cached_property
     def site_codes(self) -> dict[int, str]:
@@ -120,7 +126,11 @@ class Records:
 
 
 def read_records(
-    patient_ids: Collection[int] | None = None, *, as_of: int | None = None, today: date | None = None
+    patient_ids: Collection[int] | None = None,
+    *,
+    as_of: int | None = None,
+    today: date | None = None,
+    kinds: Collection[str] = EXPLORING_KINDS,
 ) -> Records:
     enrolled = Patient.objects.enrolled(as_of)
     patients = read_patients(enrolled if patient_ids is None else enrolled.filter(pk__among=patient_ids))
@@ -128,7 +138,7 @@ def read_records(
     chunks = [chunk.id for chunk in in_chunks(patients)] or [patients.id]
     forms = [read_responses(["phq9", "gad7"], ids, as_of=as_of) for ids in chunks]
     phq9, gad7 = (_stacked([chunk[instrument] for chunk in forms]) for instrument in ("phq9", "gad7"))
-    details = _stacked([read_details(_KINDS, ids, as_of=as_of) for ids in chunks])
+    details = _stacked([read_details(kinds, ids, as_of=as_of) for ids in chunks])
     return Records(patients, phq9, gad7, details, today or timezone.localdate())
 
 

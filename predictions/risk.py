@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from predictions.cohort import episode_fates
-from predictions.episodes import LONGEST_GAP_DAYS, derive_episodes
+from predictions.episodes import LONGEST_GAP_DAYS
 from predictions.predictors import exploratory_predictors, protocol_predictors
 from predictions.prognosis.equation import Equation
 from predictions.records import Records, read_records
@@ -62,7 +62,7 @@ class Assessment:
 
     def __init__(self, records: Records, models: Models) -> None:
         self.records, self.models = records, models
-        self.derived = derive_episodes(records.phq9)
+        self.derived = records.episodes
 
     @cached_property
     def predictors(self) -> Table:

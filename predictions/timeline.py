@@ -43,6 +43,11 @@ def joined(tables: list[Table]) -> Table:
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
+def first_rows(patient: np.ndarray) -> np.ndarray:
+    """Where each patient's rows start, given rows that are in order of patient."""
+    return np.flatnonzero(np.append(len(patient) > 0, patient[1:] != patient[:-1]))
+
+
 def spans(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every position from each `first` up to its `stop`, as (which span, position)."""
     lengths = np.maximum(stop - first, 0)
@@ -64,13 +69,14 @@ class Timeline:
         value = np.asarray(value, dtype=float)
         known = ~np.isnan(value)
         given = cls(np.asarray(patient, dtype=np.int64)[known], np.asarray(day, dtype=float)[known], value[known])
-        order = np.argsort(given._keys, kind="stable")
-        starts = np.flatnonzero(np.diff(given._keys[order], prepend=-np.inf))
+        order = np.argsort(given.keys, kind="stable")
+        starts = np.flatnonzero(np.diff(given.keys[order], prepend=-np.inf))
         rows = order[starts]
         return cls(given.patient[rows], given.day[rows], np.maximum.reduceat(given.value[order], starts))
 
     @cached_property
-    def _keys(self) -> np.ndarray:
+    def keys(self) -> np.ndarray:
+        """Days on one line, on which a patient's first comes ages after the last of the patient before."""
         return self.patient * _DAYS_PER_PATIENT + self.day
 
     def latest(self, patient: np.ndarray, by: np.ndarray | float, since: np.ndarray | float = DAWN) -> np.ndarray:
@@ -96,6 +102,6 @@ class Timeline:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each patient's slice of the values from `since` to `by`, both included. It is empty if either is NaN."""
         origin = patient * _DAYS_PER_PATIENT
-        first = np.searchsorted(self._keys, origin + since, side="left")
-        stop = np.searchsorted(self._keys, origin + by, side="right")
+        first = np.searchsorted(self.keys, origin + since, side="left")
+        stop = np.searchsorted(self.keys, origin + by, side="right")
         return first, np.where(np.isnan(by), first, stop)

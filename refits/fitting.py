@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from jobs.work import CHUNKS_END, JobError, Work
 from refits import scratch
-from refits.kinds import Fit, Kind, RefitError, get_kind
+from refits.kinds import ChunkedKind, Fit, Kind, RefitError, get_kind
 from refits.models import Run, Scratch
 from refits.versions import active_version, add_version
 
@@ -27,7 +27,7 @@ def fit(work: Work) -> None:
             work.report(0, _("Reading the registry"))
             context = _context(run, work, 0, PREPARED)
             prepared = kind.prepare(context)
-            if tasks := list(kind.plan(context, prepared)):
+            if isinstance(kind, ChunkedKind) and (tasks := list(kind.plan(context, prepared))):
                 packed = scratch.pack((prepared, tasks))
                 with transaction.atomic():
                     work.report(PREPARED, _("Fitting, in %(count)s parts") % {"count": len(tasks)})
@@ -59,6 +59,7 @@ def fit(work: Work) -> None:
 def fit_chunk(work: Work, run_id: int, index: int) -> None:
     run = Run.objects.get(pk=run_id)
     kind = get_kind(run.kind)
+    assert isinstance(kind, ChunkedKind)
     with _refusing(kind):
         prepared, tasks = scratch.fetch(run, "prepared")
         result = kind.run_chunk(_context(run, work, 0, 1), prepared, tasks[index])

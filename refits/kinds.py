@@ -1,5 +1,6 @@
 """What a kind of fit must supply. An app lists its own as `refit_kinds` on its AppConfig."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -54,8 +55,8 @@ class Fit:
     progress: Callable[[float, Any], None]
 
 
-class Kind:
-    """A fit in three steps: prepare once, run the planned chunks on any workers, then finish once."""
+class Kind(ABC):
+    """A fit in two steps: read what it needs from the registry, then work out the version."""
 
     title: Any
     description: Any = ""
@@ -78,24 +79,34 @@ class Kind:
         """A run on part of the registry gives a report, and never the active version."""
         return False
 
-    def prepare(self, fit: Fit) -> Any:
-        raise NotImplementedError
+    def count_data(self) -> str:
+        """How the registry's size compares with what a version needs, if the kind can say. It may take seconds."""
+        return ""
 
-    def plan(self, fit: Fit, prepared: Any) -> Sequence[Any]:
-        return []
+    @abstractmethod
+    def prepare(self, fit: Fit) -> Any: ...
 
-    def run_chunk(self, fit: Fit, prepared: Any, task: Any) -> Any:
-        raise NotImplementedError
-
+    @abstractmethod
     def finish(self, fit: Fit, prepared: Any, results: list[Any]) -> Outcome:
-        raise NotImplementedError
+        """`results` are those of the chunks, in the order planned."""
 
-    def sections(self, version: "Version") -> Sequence[Section]:
-        raise NotImplementedError
+    @abstractmethod
+    def sections(self, version: "Version") -> Sequence[Section]: ...
 
     def warnings(self, version: "Version") -> Sequence[Any]:
         """What has gone wrong with the active version since it was fitted, such as drift, in sentences."""
         return []
+
+
+class ChunkedKind(Kind):
+    """A fit long enough to share out: between its two steps, chunks run on any workers."""
+
+    @abstractmethod
+    def plan(self, fit: Fit, prepared: Any) -> Sequence[Any]:
+        """A task for each chunk."""
+
+    @abstractmethod
+    def run_chunk(self, fit: Fit, prepared: Any, task: Any) -> Any: ...
 
 
 def declared_kinds() -> dict[str, str]:

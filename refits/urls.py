@@ -14,4 +14,5 @@ urlpatterns = [
     path("versions/<int:pk>.json", views.document, name="document"),
     path("<slug:kind>/", views.model, name="model"),
     path("<slug:kind>/settings/", views.settings, name="settings"),
+    path("<slug:kind>/data/", views.data_count, name="data_count"),
 ]

@@ -63,6 +63,10 @@ class ModelSummary:
         latest = latest_version(self.kind, self.variant)
         return (latest, standing_of(latest)) if latest and latest != self.active() else None
 
+    def is_waiting_for_data(self) -> bool:
+        latest = latest_version(self.kind, self.variant)
+        return self.active() is None and (latest is None or bool(latest.why_unusable))
+
     def runs(self) -> QuerySet[Run]:
         runs = Run.objects.filter(kind=self.kind, variant=self.variant).order_by("-pk")
         return runs.select_related("job", "started_by", "version").defer("version__report_json")
@@ -119,6 +123,13 @@ def settings(request: HttpRequest, kind: str) -> HttpResponse:
         messages.success(request, _("The settings are saved."))
         return redirect("refits:model", kind)
     return render(request, "refits/settings.html", {"form": form, "kind": kind, "title": get_kind(kind).title})
+
+
+@require_safe
+@administrators_only
+def data_count(request: HttpRequest, kind: str) -> HttpResponse:
+    """Fetched after the page that shows it, since it reads the whole registry."""
+    return render(request, "refits/data_count.html", {"count": _kind_or_404(kind).count_data()})
 
 
 @require_safe

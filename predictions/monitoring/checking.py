@@ -16,7 +16,7 @@ from predictions.models import CalibrationCheck
 from predictions.monitoring.outcomes import new_per_visit_outcomes, new_static_outcomes
 from predictions.monitoring.report import drift_sentences
 from predictions.prognosis.performance import concordance
-from predictions.records import Records, read_records
+from predictions.records import FITTING_KINDS, Records, read_records
 from predictions.risk import Models
 from predictions.timeline import Table, rows_of
 from refits.models import Activation, Run, Version
@@ -33,14 +33,15 @@ def check_active_versions(work: Work) -> None:
     runs = Run.objects.filter(version__in=[version for version in (models.relapse, models.trajectory) if version])
     if not runs:
         return
-    now = read_records(as_of=latest_change())
+    now = read_records(as_of=latest_change(), kinds=FITTING_KINDS)
     for run in runs:
         assert run.version
         new_outcomes = new_static_outcomes if run.kind == "relapse" else new_per_visit_outcomes
         starts = [run, *_earlier_start(run, now.today)]
         results = []
         for start in starts:
-            outcomes = new_outcomes(models, read_records(as_of=start.as_of, today=start.today), now)
+            then = read_records(as_of=start.as_of, today=start.today, kinds=FITTING_KINDS)
+            outcomes = new_outcomes(models, then, now)
             period = {"earlier": start != run, "since": start.today.isoformat()}
             results += [result | period for result in _measure(outcomes, now, FALSE_ALARM_CHANCE / len(starts))]
         _store(run.version, now, results)

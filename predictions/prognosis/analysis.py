@@ -19,15 +19,14 @@ from predictions.prognosis.elimination import explore
 from predictions.prognosis.equation import Equation, Predictor
 from predictions.prognosis.fitting import Fits
 from predictions.prognosis.forms import Form
-from predictions.prognosis.imputation import FEWEST_OBSERVED, borrowing_sites, complete
-from predictions.prognosis.performance import TIE_DECIMALS, measure
+from predictions.prognosis.imputation import FEWEST_OBSERVED, borrowing_sites, original_tables
+from predictions.prognosis.performance import TIE_DECIMALS, Measures, measure
 from predictions.prognosis.polynomials import scalings
-from predictions.prognosis.study import Plan, Study, prepare
+from predictions.prognosis.study import TOLERABLE_FAILURES, Plan, Study, prepare
 
 SINGULAR_VARIANCE = 1e-6
 ZERO_SD = 1e-3
 FEWEST_SITES_FOR_SANDWICH = 30
-TOLERABLE_FAILURES = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +41,7 @@ class Analysis:
     @classmethod
     def of(cls, columns: Mapping[str, Any], plan: Plan) -> Self:
         study = prepare(columns, plan)
-        tables, scaled = complete(study, study.random(0)), scalings(study)
+        tables, scaled = original_tables(study), scalings(study)
         return cls(study, tables, scaled, develop(study, tables, scaled, model=plan.model))
 
     @property
@@ -52,13 +51,13 @@ class Analysis:
 
     def resample(self, replicates: Iterable[int]) -> Floats:
         """A row of optimisms for each numbered replicate. They may be shared among threads or machines."""
-        kind = self.model.fits.model
-        return np.array([bootstrap.optimism(self.study, self.tables, self.scaled, kind, each) for each in replicates])
+        return bootstrap.optimisms(self.study, self.tables, self.model.fits.model, replicates)
 
     def result(self, optimisms: Floats | None = None) -> dict[str, Any]:
         """Everything that `moodbase analyse prognosis` prints, given all the replicates' optimisms in order."""
         study, model, risk = self.study, self.model, self.risk
         outcome, apparent = study.outcome, measure(study.outcome, model.linear)
+        accuracies = calibration.accuracies(outcome, risk, study.plan.thresholds.values())
         result = {
             "n": len(outcome),
             "events": int(outcome.sum()),
@@ -80,10 +79,7 @@ class Analysis:
                 "tenths": [asdict(group) for group in calibration.tenths(outcome, risk)],
                 "loess": [asdict(point) for point in calibration.loess(outcome, risk)],
             },
-            "thresholds": {
-                typed: asdict(calibration.accuracy(outcome, risk, threshold))
-                for typed, threshold in study.plan.thresholds.items()
-            },
+            "thresholds": {typed: asdict(each) for typed, each in zip(study.plan.thresholds, accuracies, strict=True)},
             "iecv": self._describe_cross_validation(),
             "explore": asdict(explore(study, self.tables, model)) if study.plan.explore else None,
             "bootstrap": None,
@@ -92,12 +88,25 @@ class Analysis:
         if model.fits.site_effects is not None:
             effects = model.fits.site_effects.mean(axis=0)[study.site, study.cell % 2]
             result["apparent_with_site"] = asdict(measure(outcome, model.linear + effects))
-        if optimisms is not None:
-            correction = bootstrap.correct(apparent, optimisms)
-            final = bootstrap.shrink(model, outcome, correction.shrinkage).tolist()
-            result["bootstrap"] = asdict(correction)
-            result["final_model"] = {"coefficients": dict(zip(model.design.names, final, strict=True))}
-        return {**result, "warnings": [*_spelling_warnings(study), *_warnings(result, model)]}
+        result["warnings"] = [*_spelling_warnings(study), *_warnings(result, model)]
+        return result if optimisms is None else self.corrected(result, optimisms)
+
+    def corrected(self, result: dict[str, Any], optimisms: Floats) -> dict[str, Any]:
+        """Add the bootstrap to a result that was worked out without it."""
+        correction = bootstrap.correct(Measures(**result["apparent"]), optimisms)
+        final = bootstrap.shrink(self.model, self.study.outcome, correction.shrinkage).tolist()
+        warnings = list(result["warnings"])
+        if correction.failed > TOLERABLE_FAILURES * correction.replicates:
+            warnings.append(
+                f"{correction.failed} of {correction.replicates} bootstrap replicates could not be fitted, so optimism "
+                "may be understated."
+            )
+        coefficients = dict(zip(self.model.design.names, final, strict=True))
+        return result | {
+            "bootstrap": asdict(correction),
+            "final_model": {"coefficients": coefficients},
+            "warnings": warnings,
+        }
 
     def equation(self, shrinkage: float) -> Equation:
         """The shrunken model, ready for new patients. Its predictors must be numeric."""
@@ -187,11 +196,5 @@ def _warnings(result: dict[str, Any], model: Model) -> list[str]:
         warnings.append(
             f"{name} has under {FEWEST_OBSERVED} values at {', '.join(sites)}, so it was imputed there from all "
             "sites. This assumes that those sites resemble the others."
-        )
-    if (correction := result["bootstrap"]) and correction["failed"] > TOLERABLE_FAILURES * correction["replicates"]:
-        warnings.append(
-            "{failed} of {replicates} bootstrap replicates could not be fitted, so optimism may be understated.".format(
-                **correction
-            )
         )
     return warnings

@@ -1,5 +1,6 @@
 """Optimism by resampling within sites, with the whole development repeated each time; and uniform shrinkage."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from predictions.prognosis.errors import PrognosisError
 from predictions.prognosis.forms import Form
 from predictions.prognosis.imputation import complete
 from predictions.prognosis.performance import Measures, calibration_in_the_large, measure
+from predictions.prognosis.polynomials import scalings
 from predictions.prognosis.study import Study
 
 MEASURES = ("c", "citl", "slope", "brier")
@@ -26,8 +28,13 @@ class Correction:
     shrinkage: float
 
 
-def optimism(study: Study, tables: Floats, scaled: dict[str, Form], model: str, replicate: int) -> Floats:
-    """One replicate's optimism in each of MEASURES, which depends on the seed and its number alone. NaN if it fails."""
+def optimisms(study: Study, tables: Floats, model: str, replicates: Iterable[int]) -> Floats:
+    """Each replicate's optimism in MEASURES, which depends on the seed and its number alone. NaN if it fails."""
+    scaled = scalings(study)
+    return np.array([_optimism(study, tables, scaled, model, replicate) for replicate in replicates])
+
+
+def _optimism(study: Study, tables: Floats, scaled: dict[str, Form], model: str, replicate: int) -> Floats:
     random = study.random(1, replicate)
     edges, site = study.edges[::2], study.site
     sample = study.take(np.sort(random.integers(edges[site], edges[site + 1])))

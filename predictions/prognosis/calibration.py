@@ -3,6 +3,7 @@
 A risk is one row of values, or a stack with a row for each imputed table; counts are then per table.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,11 +69,16 @@ def loess(outcome: Floats, risk: Floats) -> list[Point]:
     return points
 
 
-def accuracy(outcome: Floats, risk: Floats, threshold: float) -> Accuracy:
-    """What follows from flagging each patient whose risk is `threshold` or more."""
+def accuracies(outcome: Floats, risk: Floats, thresholds: Iterable[float]) -> list[Accuracy]:
+    """What follows from flagging each patient whose risk is at a threshold or above it."""
     outcome, risk, tables = _stacked(outcome, risk)
-    flag = risk >= threshold
-    n, events, flagged, found = len(risk), float(outcome.sum()), int(flag.sum()), float(outcome @ flag)
+    everyone, ill = np.sort(risk), np.sort(risk[outcome == 1])
+    return [_accuracy(everyone, ill, threshold, tables) for threshold in thresholds]
+
+
+def _accuracy(everyone: Floats, ill: Floats, threshold: float, tables: int) -> Accuracy:
+    n, events = len(everyone), len(ill)
+    flagged, found = (len(risks) - int(np.searchsorted(risks, threshold)) for risks in (everyone, ill))
     false_alarms = flagged - found
     cleared = n - events - false_alarms
     odds = threshold / (1 - threshold)

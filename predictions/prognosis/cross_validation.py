@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from predictions.prognosis.arrays import Floats, expit, logit
-from predictions.prognosis.development import develop
+from predictions.prognosis.development import estimate
 from predictions.prognosis.errors import PrognosisError
 from predictions.prognosis.forms import Form
 from predictions.prognosis.meta_analysis import Summary, pool_sites
 from predictions.prognosis.performance import Measures, log_ratio_se, measure
-from predictions.prognosis.polynomials import Starts
-from predictions.prognosis.study import Study
+from predictions.prognosis.polynomials import FormChooser
+from predictions.prognosis.study import Study, require_both_outcomes
 
 FEWEST_SITES = 3
 FEWEST_OF_EACH_OUTCOME = 5
+# Newton's last step is still taken, which leaves an error of about the square of this.
+FOLD_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,25 +37,26 @@ def cross_validate(study: Study, tables: Floats, scaled: dict[str, Form], model:
     if len(study.sites) < FEWEST_SITES:
         return None
     results, skipped = {}, []
-    starts: Starts = {}
+    chooser = FormChooser(study, tables, scaled)
     for name in sorted(study.sites):
-        own = study.site == study.sites.index(name)
-        if result := _validate_site(study, tables, scaled, model, own, starts):
+        if result := _validate_site(study, tables, chooser, model, study.sites.index(name)):
             results[name] = result
         else:
             skipped.append(name)
     return CrossValidation(results, skipped, _pool(list(results.values())) if len(results) > 1 else None)
 
 
-def _validate_site(
-    study: Study, tables: Floats, scaled: dict[str, Form], model: str, own: np.ndarray, starts: Starts
-) -> SiteResult | None:
+def _validate_site(study: Study, tables: Floats, chooser: FormChooser, model: str, site: int) -> SiteResult | None:
+    own = study.site == site
     outcome, others = study.outcome[own], np.flatnonzero(~own)
     events = int(outcome.sum())
     if min(events, len(outcome) - events) < FEWEST_OF_EACH_OUTCOME:
         return None
+    rest, its_tables = study.take(others), tables.take(others, axis=2)
     try:
-        fold = develop(study.take(others), tables.take(others, axis=2), scaled, model=model, starts=starts)
+        require_both_outcomes(study.plan.outcome, rest.outcome)
+        choices = chooser.choose(without=site)
+        fold = estimate(rest, its_tables, study.plan.main, choices, model=model, tolerance=FOLD_TOLERANCE)
     except PrognosisError:
         return None
     return SiteResult(len(outcome), events, measure(outcome, fold.apply(study, tables[:, :, own])))

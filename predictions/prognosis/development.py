@@ -11,7 +11,7 @@ from predictions.prognosis.design import Design, build_design
 from predictions.prognosis.errors import NoConvergenceError
 from predictions.prognosis.fitting import Fits, fit
 from predictions.prognosis.forms import Form
-from predictions.prognosis.polynomials import Choice, Starts, choose_forms
+from predictions.prognosis.polynomials import Choice, FormChooser
 from predictions.prognosis.rubin import Pooled, pool
 from predictions.prognosis.study import MODELS, Study, require_both_outcomes
 
@@ -73,17 +73,11 @@ class Model:
 
 
 def develop(
-    study: Study,
-    tables: Floats,
-    scaled: dict[str, Form],
-    *,
-    model: str | None,
-    tolerance: float = 1e-6,
-    starts: Starts | None = None,
+    study: Study, tables: Floats, scaled: dict[str, Form], *, model: str | None, tolerance: float = 1e-6
 ) -> Model:
     """The main model. With no `model` named, each kind is tried in the protocol's order."""
     require_both_outcomes(study.plan.outcome, study.outcome)
-    choices = choose_forms(study, tables, scaled, starts)
+    choices = FormChooser(study, tables, scaled).choose()
     return estimate(study, tables, study.plan.main, choices, model=model, tolerance=tolerance)
 
 

@@ -17,6 +17,11 @@ FEWEST_OBSERVED = 10
 Task = tuple[Variable, Integers, Integers]
 
 
+def original_tables(study: Study) -> Floats:
+    """The study's own completed tables, which depend on its seed alone."""
+    return complete(study, study.random(0))
+
+
 def complete(study: Study, random: np.random.Generator) -> Floats:
     """Completed copies of `study.values`: one if it has no gaps."""
     gaps = {name: flags for name in study.variables if (flags := study.gaps(name)).any()}

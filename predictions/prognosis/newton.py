@@ -7,8 +7,12 @@ import numpy as np
 
 from predictions.prognosis.arrays import Flags, Floats, Integers
 
-# Given points, and the problems that they belong to: each log-likelihood, gradient and information matrix.
-Evaluate = Callable[[Floats, Integers], tuple[Floats, Floats, Floats]]
+# Log-likelihoods, gradients and information matrices.
+Derivatives = tuple[Floats, Floats, Floats]
+# Given points, and the problems that they belong to.
+Evaluate = Callable[[Floats, Integers], Derivatives]
+# Given derivatives, the gains that the next steps promise, and their problems.
+IsSettled = Callable[[Derivatives, Floats, Integers], Flags]
 
 # Curvature this far below the greatest is rounding error.
 FLAT = 1e-11
@@ -23,23 +27,35 @@ class Maxima:
     converged: Flags
 
 
-def maximise(evaluate: Evaluate, start: Floats, *, tolerance: float = 1e-6, limit: int = 100) -> Maxima:
+def maximise(
+    evaluate: Evaluate,
+    start: Floats,
+    *,
+    at_start: Derivatives | None = None,
+    is_settled: IsSettled | None = None,
+    tolerance: float = 1e-6,
+    limit: int = 100,
+) -> Maxima:
     """Climb from each row of `start` until no parameter moves by `tolerance`. Parameters should be of like scale.
 
     Convergence is judged on the step, not on the likelihood, which also levels off when estimates run to infinity.
+    A caller that wants only the likelihood may end a climb sooner, through `is_settled`.
     """
     count, size = start.shape
     found = Maxima(start.copy(), np.empty(count), np.empty((count, size, size)), np.zeros(count, dtype=bool))
     problems = np.arange(count)
     position = start
-    value, gradient, information = _defined(*evaluate(position, problems))
+    value, gradient, information = _defined(*(at_start or evaluate(position, problems)))
     step = _ascent(position, gradient, information)
     for _ in range(limit):
         arrived = np.abs(step).max(axis=1) < tolerance
+        gain = np.vecdot(gradient, step) / 2
+        if is_settled:
+            arrived |= is_settled((value, gradient, information), gain, problems)
         if arrived.any():
             done = problems[arrived]
             found.position[done] = (position + step)[arrived]
-            found.value[done] = (value + (gradient * step).sum(axis=1) / 2)[arrived]
+            found.value[done] = (value + gain)[arrived]
             found.information[done] = information[arrived]
             found.converged[done] = True
             if arrived.all():
@@ -62,7 +78,7 @@ def maximise(evaluate: Evaluate, start: Floats, *, tolerance: float = 1e-6, limi
     return found
 
 
-def _defined(value: Floats, gradient: Floats, information: Floats) -> tuple[Floats, Floats, Floats]:
+def _defined(value: Floats, gradient: Floats, information: Floats) -> Derivatives:
     """Make a point so extreme that it overflowed into one that is worse than any other, and is no maximum."""
     finite = np.isfinite(value) & np.isfinite(information).all(axis=(1, 2))
     if not finite.all():

@@ -1,18 +1,17 @@
 """Choosing fractional polynomials by the closed test procedure (Royston and Sauerbrei)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.special import chdtrc
 
-from predictions.prognosis.arrays import Floats, Integers, logit
-from predictions.prognosis.errors import PrognosisError
+from predictions.prognosis.arrays import Floats
+from predictions.prognosis.contest import Contest
 from predictions.prognosis.forms import LINEAR, Form
-from predictions.prognosis.kernels import stratified
-from predictions.prognosis.newton import maximise
 from predictions.prognosis.study import Study
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
@@ -22,8 +21,6 @@ SIGNIFICANCE = 0.05
 MOST_CYCLES = 20
 
 Powers = tuple[float, ...]
-# For each set of regressions, the estimates that it last reached.
-Starts = dict[tuple[int, bytes], Floats]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,121 +45,80 @@ def scalings(study: Study) -> dict[str, Form]:
     return forms
 
 
-def choose_forms(
-    study: Study, tables: Floats, scaled: dict[str, Form], starts: Starts | None = None
-) -> dict[str, Choice]:
-    """Choose once for all the tables, stacked with equal weights. Choices on much the same rows may share `starts`."""
-    if not scaled:
-        return {}
-    regression = _Regression(study, tables, scaled, {} if starts is None else starts)
-    powers: dict[str, Powers] = dict.fromkeys(scaled, LINEAR)
-    order = sorted(scaled, key=lambda name: -regression.deviances(powers, name, [()])[0])
-    choices: dict[str, Choice] = {}
-    # A predictor is tested again only when another's form has changed since.
-    stale = set(order)
-    for _ in range(MOST_CYCLES):
-        for name in order:
-            if name in stale:
-                stale.remove(name)
-                choices[name] = _closed_test(regression, powers, name, scaled[name])
-                if choices[name].form.powers != powers[name]:
-                    powers[name] = choices[name].form.powers
-                    stale = set(order) - {name}
-    return {name: choices[name] for name in scaled}
+class FormChooser:
+    """Chooses once for all the tables, stacked with equal weights, in regressions with an intercept for each site."""
+
+    def __init__(self, study: Study, tables: Floats, scaled: dict[str, Form]) -> None:
+        self.scaled = scaled
+        if not scaled:
+            return
+        main = [term for name in study.plan.main for term in study.variables[name].terms]
+        rows, outcome, counts = _distinct_rows(study, tables, main)
+        values = dict(zip(main, rows, strict=False))
+        curved = {study.variables[name].terms[0]: name for name in scaled}
+        columns = [values[term] for term in main if term not in curved]
+        self._fixed = list(range(len(columns)))
+        # For each predictor and power: z^p, and after it z^p log z.
+        self._places: dict[str, dict[float, int]] = {name: {} for name in scaled}
+        for term, name in curved.items():
+            distinct, place = np.unique(values[term], return_inverse=True)
+            for power in POWERS:
+                self._places[name][power] = len(columns)
+                columns += [each[place] for each in replace(scaled[name], powers=(power, power)).terms(distinct)]
+        self._contest = Contest(np.array(columns), outcome, counts, rows[-1].astype(np.int64))
+
+    def choose(self, without: int | None = None) -> dict[str, Choice]:
+        """Each predictor's form, as chosen on all the sites or without one."""
+        powers: dict[str, Powers] = dict.fromkeys(self.scaled, LINEAR)
+
+        def best(name: str, candidates: Sequence[Powers]) -> tuple[Powers, float]:
+            """The candidate form of one predictor with the least deviance, the others being held at theirs."""
+            held = [place for other in powers if other != name for place in self._picks(other, powers[other])]
+            rivals = [self._picks(name, candidate) for candidate in candidates]
+            place, deviance = self._contest.winner(self._fixed + held, rivals, without)
+            return candidates[place], deviance
+
+        order = sorted(self.scaled, key=lambda name: -best(name, [()])[1])
+        choices: dict[str, Choice] = {}
+        # A predictor is tested again only when another's form has changed since.
+        stale = set(order)
+        for _ in range(MOST_CYCLES):
+            for name in order:
+                if name in stale:
+                    stale.remove(name)
+                    choices[name] = _closed_test(partial(best, name), self.scaled[name])
+                    if choices[name].form.powers != powers[name]:
+                        powers[name] = choices[name].form.powers
+                        stale = set(order) - {name}
+        return {name: choices[name] for name in self.scaled}
+
+    def _picks(self, name: str, powers: Powers) -> list[int]:
+        return [self._places[name][power] + (power in powers[:place]) for place, power in enumerate(powers)]
 
 
-def _closed_test(regression: "_Regression", powers: dict[str, Powers], name: str, scaled: Form) -> Choice:
-    first = regression.deviances(powers, name, FIRST_DEGREE)
-    second = regression.deviances(powers, name, SECOND_DEGREE)
-    p_nonlinear = float(chdtrc(3, max(first[FIRST_DEGREE.index(LINEAR)] - second.min(), 0)))
-    p_second_degree = float(chdtrc(2, max(first.min() - second.min(), 0)))
+def _closed_test(best: Callable[[Sequence[Powers]], tuple[Powers, float]], scaled: Form) -> Choice:
+    (_, linear), (one_power, first), (two_powers, second) = map(best, ([LINEAR], FIRST_DEGREE, SECOND_DEGREE))
+    p_nonlinear = float(chdtrc(3, max(linear - second, 0)))
+    p_second_degree = float(chdtrc(2, max(first - second, 0)))
     if p_nonlinear > SIGNIFICANCE:
         chosen: Powers = LINEAR
-    elif p_second_degree > SIGNIFICANCE:
-        chosen = FIRST_DEGREE[first.argmin()]
     else:
-        chosen = SECOND_DEGREE[second.argmin()]
+        chosen = one_power if p_second_degree > SIGNIFICANCE else two_powers
     return Choice(replace(scaled, powers=chosen), p_nonlinear, p_second_degree)
 
 
-class _Regression:
-    """Ordinary logistic regressions with an intercept for each site, on the distinct rows of the stacked tables."""
-
-    def __init__(self, study: Study, tables: Floats, scaled: dict[str, Form], starts: Starts) -> None:
-        self.starts = starts
-        main = [term for name in study.plan.main for term in study.variables[name].terms]
-        rows, self.counts = _distinct_rows(study, tables, main)
-        site, self.outcome, values = rows[-1], rows[-2], dict(zip(main, rows, strict=False))
-        self.edges = np.flatnonzero(np.diff(site, prepend=-1, append=-1))
-        firsts = self.edges[:-1]
-        rates = np.add.reduceat(self.counts * self.outcome, firsts) / np.add.reduceat(self.counts, firsts)
-        self.intercepts = logit(rates)
-
-        curved = {study.variables[name].terms[0]: name for name in scaled}
-        columns = [values[term] for term in main if term not in curved]
-        self.fixed = list(range(len(columns)))
-        # For each predictor and power: z^p, and after it z^p log z.
-        self.places: dict[str, dict[float, int]] = {name: {} for name in scaled}
-        for term, name in curved.items():
-            for power in POWERS:
-                self.places[name][power] = len(columns)
-                columns += replace(scaled[name], powers=(power, power)).terms(values[term])
-        self.columns = np.array(columns)
-        self.columns -= self.columns.mean(axis=1, keepdims=True)
-        self.columns /= np.maximum(self.columns.std(axis=1, keepdims=True), 1e-12)
-        # Each column's latest estimate, from which the next models start.
-        self.estimates = np.zeros(len(columns))
-
-    def deviances(self, powers: dict[str, Powers], name: str, candidates: Sequence[Powers]) -> Floats:
-        """The deviance with each candidate form of one predictor, the others being held at theirs."""
-        held = self.fixed + [place for other in powers if other != name for place in self._picks(other, powers[other])]
-        picks = np.array([held + self._picks(name, candidate) for candidate in candidates], dtype=np.int64)
-        size = picks.shape[1]
-        intercepts = np.tile(self.intercepts, (len(picks), 1))
-
-        def evaluate(points: Floats, models: Integers) -> tuple[Floats, Floats, Floats]:
-            out = np.zeros(len(models)), np.zeros((len(models), size)), np.zeros((len(models), size, size))
-            data = self.columns, self.outcome, self.counts, self.edges
-            stratified.evaluate(*data, picks, points, models, intercepts, *out)
-            return out
-
-        if not size:
-            return -2 * evaluate(np.zeros((1, 0)), np.arange(1))[0]
-        start = self.estimates[picks]
-        if size > len(held) + 1:
-            start[:, len(held) :] /= 2
-        # A form that separates a few extreme patients never converges, but its deviance does.
-        key = size, picks.tobytes()
-        found = maximise(evaluate, self.starts.get(key, start), tolerance=3e-3, limit=25)
-        self.starts[key] = np.where(found.converged[:, None], found.position, start)
-        self.estimates[held] = found.position[found.value.argmax(), : len(held)] * found.converged.all()
-        if size == len(held) + 1:
-            self.estimates[picks[:, -1]] = found.position[:, -1] * found.converged
-        return -2 * found.value
-
-    def _picks(self, name: str, powers: Powers) -> list[int]:
-        return [self.places[name][power] + (power in powers[:place]) for place, power in enumerate(powers)]
-
-
-def _distinct_rows(study: Study, tables: Floats, terms: list[int]) -> tuple[Floats, Floats]:
-    """The terms, outcome and site of each distinct row, in order of site, and its weight.
-
-    A site with one outcome is left out: its own intercept fits it perfectly, whatever the forms.
-    """
-    site = study.site
-    events, sizes = np.bincount(site, study.outcome), np.bincount(site)
-    informative = ((events > 0) & (events < sizes))[site]
-    if not informative.any():
-        raise PrognosisError("There is separation by site: no site has both outcomes, so --nonlinear cannot be tested.")
-    wanted = tables[:, [*terms, -1]]
+def _distinct_rows(study: Study, tables: Floats, terms: list[int]) -> tuple[Floats, Floats, Floats]:
+    """The terms and site of each distinct row, in order of site; its share of events; and its weight."""
+    wanted = tables[:, terms]
     varying = (wanted != wanted[0]).any(axis=(0, 1))
-    alike, differing = np.flatnonzero(informative & ~varying), np.flatnonzero(informative & varying)
-    stacked = np.hstack([wanted[0][:, alike], *wanted.take(differing, axis=2)])
-    stacked = np.vstack([stacked, np.append(site[alike], np.tile(site[differing], len(tables)))])
-    weights = np.where(np.arange(stacked.shape[1]) < len(alike), 1.0, 1 / len(tables))
+    alike, differing = np.flatnonzero(~varying), np.flatnonzero(varying)
+    patient = np.append(alike, np.tile(differing, len(tables)))
+    stacked = np.vstack([np.hstack([wanted[0][:, alike], *wanted.take(differing, axis=2)]), study.site[patient]])
+    weights = np.where(varying[patient], 1 / len(tables), 1.0)
     # One sort, by site and then by a hash of the row, brings equal rows together. A collision only leaves some apart.
     mixed = np.einsum("i,ij->j", np.cos(np.arange(1, len(stacked))), stacked[:-1])
     order = np.argsort(stacked[-1] + (mixed - np.floor(mixed)) / 2)
     stacked = stacked.take(order, axis=1)
     starts = np.flatnonzero(np.append(True, (stacked[:, 1:] != stacked[:, :-1]).any(axis=0)))
-    return stacked.take(starts, axis=1), np.add.reduceat(weights[order], starts)
+    counts, events = (np.add.reduceat(each[order], starts) for each in (weights, weights * study.outcome[patient]))
+    return stacked.take(starts, axis=1), events / counts, counts

@@ -16,6 +16,8 @@ MODELS = ("multilevel", "gee", "robust")
 FEWEST_IMPUTATIONS = 20
 MOST_IMPUTATIONS = 1_000
 MOST_BOOTSTRAPS = 100_000
+# The share of bootstrap replicates that may fail before optimism is in doubt.
+TOLERABLE_FAILURES = 0.05
 MOST_TERMS = 200
 MOST_SITES = 2_000
 # Rows times terms times tables: 4 GB of numbers.

@@ -6,11 +6,12 @@ import numpy as np
 from django.utils.translation import gettext as _
 
 from predictions.calibration import ACCEPTABLE_RATIO
-from predictions.relapse.cohort import NEEDED
+from predictions.prognosis.study import TOLERABLE_FAILURES
+from predictions.relapse.cohort import NEEDED, OUTCOME
 from predictions.relapse.groups import ACCEPTABLE_SLOPE
+from predictions.timeline import Table
 from refits.kinds import Check
 
-MOST_FAILED_REPLICATES = 0.05
 # In risk, averaged over the cohort.
 LARGEST_ROUTINE_CHANGE = 0.03
 
@@ -27,6 +28,13 @@ def progress(episodes: int, relapses: int) -> str:
             "%(episodes)s episodes with %(relapses)s relapses (%(needed)s with %(relapses_needed)s are needed)"
         )
     return template % {key: f"{count:,}" for key, count in counts.items()}
+
+
+def how_far(rows: Table) -> str:
+    return _(
+        "The registry has %(progress)s. An episode counts once its remission is over a year old, "
+        "and a PHQ-9 was taken 6 to 12 months after it."
+    ) % {"progress": progress(len(rows[OUTCOME]), int(rows[OUTCOME].sum()))}
 
 
 def checks_of(result: dict[str, Any], validation: dict[str, Any]) -> list[Check]:
@@ -48,7 +56,7 @@ def checks_of(result: dict[str, Any], validation: dict[str, Any]) -> list[Check]
         ),
         Check(
             _("Stable when resampled"),
-            correction["failed"] <= MOST_FAILED_REPLICATES * correction["replicates"],
+            correction["failed"] <= TOLERABLE_FAILURES * correction["replicates"],
             _("%(failed)d of %(replicates)d bootstrap replicates could not be fitted. At most 5%% may fail.")
             % correction,
         ),

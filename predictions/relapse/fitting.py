@@ -1,5 +1,6 @@
 """The three steps of a refit, as a worker runs them."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,14 +9,15 @@ from django.utils.translation import gettext as _
 
 from predictions.cohort import read_cohort
 from predictions.predictors import PROTOCOL
-from predictions.prognosis import calibration
+from predictions.prognosis import bootstrap, calibration
 from predictions.prognosis.analysis import Analysis
 from predictions.prognosis.arrays import expit
 from predictions.prognosis.elimination import explore, unadjusted
 from predictions.prognosis.equation import Equation
 from predictions.prognosis.errors import PrognosisError
+from predictions.prognosis.imputation import original_tables
 from predictions.prognosis.performance import concordance_interval
-from predictions.prognosis.study import Plan
+from predictions.prognosis.study import Plan, Study
 from predictions.relapse import checks
 from predictions.relapse.cohort import OUTCOME, command_arguments, protocol_plan, with_known_outcome
 from predictions.relapse.description import describe
@@ -27,19 +29,21 @@ from refits.kinds import Fit, Outcome, RefitError
 from registry.models import Site
 
 FEWEST_OF_EACH_OUTCOME = 10
-# Rows times tables times replicates: about a second's work.
-CHUNK_SIZE = 1_000_000
+# Rows times tables times replicates: a few seconds' work.
+LARGEST_CHUNK = 5_000_000
 MOST_REPLICATES_IN_CHUNK = 50
 
-Task = Variation | range
+# The main analysis but for its bootstrap, a side analysis, or some replicates.
+Task = Plan | Variation | range
 
 
 @dataclass(frozen=True, slots=True)
 class Prepared:
-    """Each step develops the main model again from these: that is quicker than storing its imputed tables."""
+    """Each step imputes the study again, which is quicker than storing its tables. `model` is the kind that fits."""
 
     rows: Table
-    plan: Plan
+    study: Study
+    model: str
     groups: dict[str, np.ndarray]
     tasks: list[Task]
     description: dict[str, Any]
@@ -49,37 +53,44 @@ def prepare(fit: Fit) -> Prepared:
     cohort = read_cohort(fit.as_of, fit.today)
     rows = with_known_outcome(cohort.first_episodes)
     n, events = len(rows[OUTCOME]), int(rows[OUTCOME].sum())
-    counted = _(
-        "The registry has %(progress)s. An episode counts once its remission is over a year old, "
-        "and a PHQ-9 was taken 6 to 12 months after it."
-    ) % {"progress": checks.progress(n, events)}
     plan = protocol_plan(rows, replicates=fit.options["replicates"], seed=fit.seed)
     if plan is None or min(events, n - events) < FEWEST_OF_EACH_OUTCOME:
-        raise RefitError(f"{_('There is too little to fit yet.')} {counted}")
+        raise RefitError(f"{_('There is too little to fit yet.')} {checks.how_far(rows)}")
     try:
-        tables = len(Analysis.of(rows, plan).tables)
+        analysis = Analysis.of(rows, plan)
     except PrognosisError as refusal:
-        raise RefitError(f"{refusal} {counted}") from None
+        raise RefitError(f"{refusal} {checks.how_far(rows)}") from None
 
     sites = {
         code: {"name": name, "omit": pk in fit.settings["omit_sites"], "bias": risk_of_bias(fit.settings, pk)}
         for pk, code, name in Site.objects.values_list("pk", "code", "name")
     }
-    step = min(max(CHUNK_SIZE // (n * tables), 1), MOST_REPLICATES_IN_CHUNK)
-    replicates = range(plan.bootstraps)
     known = ~np.isnan(cohort.first_episodes[OUTCOME])
     return Prepared(
         rows=rows,
-        plan=plan,
+        study=analysis.study,
+        model=analysis.model.fits.model,
         groups={key: members[known] for key, members in cohort.first_episode_groups.items()},
-        tasks=[*variations_of(plan, rows, sites), *(replicates[start : start + step] for start in replicates[::step])],
+        tasks=[plan, *variations_of(plan, rows, sites), *_shares(plan.bootstraps, n * len(analysis.tables))],
         description={"flow": cohort.flow, "sites": sites, "cohort": describe(cohort.first_episodes)},
     )
 
 
+def _shares(replicates: int, cells: int) -> Iterator[range]:
+    """Chunks that shrink towards the end, so that they are few and yet the workers finish together."""
+    start = 0
+    while start < replicates:
+        size = max(min((replicates - start) // 8, LARGEST_CHUNK // cells, MOST_REPLICATES_IN_CHUNK), 2)
+        yield range(start, min(start + size, replicates))
+        start += size
+
+
 def run_chunk(prepared: Prepared, task: Task) -> Any:
     if isinstance(task, range):
-        return Analysis.of(prepared.rows, prepared.plan).resample(task)
+        return bootstrap.optimisms(prepared.study, original_tables(prepared.study), prepared.model, task)
+    if isinstance(task, Plan):
+        main = Analysis.of(prepared.rows, task)
+        return {"main": main.result(), "unadjusted": unadjusted(main.study, main.tables, prepared.model)}
     asked = {"kind": task.kind, "omitted": task.plan.omit_sites, "candidates": task.plan.explore}
     try:
         analysis = Analysis.of(prepared.rows, task.plan)
@@ -94,9 +105,9 @@ def run_chunk(prepared: Prepared, task: Task) -> Any:
 
 
 def finish(fit: Fit, prepared: Prepared, results: list[Any]) -> Outcome:
-    rows, plan = prepared.rows, prepared.plan
-    analysis = Analysis.of(rows, plan)
-    result = analysis.result(np.vstack([each for each in results if isinstance(each, np.ndarray)]))
+    rows, plan = prepared.rows, prepared.study.plan
+    analysis, (described, *others) = Analysis.of(rows, plan), results
+    result = analysis.corrected(described["main"], np.vstack([each for each in others if isinstance(each, np.ndarray)]))
     equation = analysis.equation(result["bootstrap"]["shrinkage"])
     prediction = equation.predict(rows)
     groups = validate_groups(rows[OUTCOME], prediction, prepared.groups)
@@ -106,7 +117,6 @@ def finish(fit: Fit, prepared: Prepared, results: list[Any]) -> Outcome:
     if fit.active:
         before = Equation.from_json(fit.active.parameters["equation"]).predict(rows)
         judged.append(checks.change_check(prediction.risk, before.risk, fit.active.label))
-    alone = unadjusted(analysis.study, analysis.tables, result["model"])
     outcome, final_risk = analysis.study.outcome, expit(np.array(equation.coefficients) @ analysis.model.design.values)
     return Outcome(
         parameters={
@@ -122,12 +132,12 @@ def finish(fit: Fit, prepared: Prepared, results: list[Any]) -> Outcome:
             **prepared.description,
             "left_out": [name for name in PROTOCOL if name not in plan.main],
             "main": result,
-            "unadjusted": {term: asdict(coefficient) for term, coefficient in alone.items()},
+            "unadjusted": described["unadjusted"],
             "roc": calibration.roc_curve(outcome, final_risk),
             # Every whole percentage, so that thresholds set later need no refit.
-            "accuracy": [asdict(calibration.accuracy(outcome, final_risk, cut / 100)) for cut in range(1, 100)],
+            "accuracy": calibration.accuracies(outcome, final_risk, np.arange(1, 100) / 100),
             "groups": groups,
-            "variations": [each for each in results if isinstance(each, dict)],
+            "variations": [each for each in others if isinstance(each, dict)],
         },
         checks=judged,
         summary=_("%(progress)s. C is %(c).2f after optimism, from %(replicates)d bootstrap replicates.")

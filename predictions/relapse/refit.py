@@ -7,20 +7,25 @@ from django.utils.translation import gettext_lazy as _
 
 from predictions.monitoring.report import drift_warnings, monitoring_section
 from predictions.prognosis.errors import PrognosisError
+from predictions.relapse.checks import how_far
+from predictions.relapse.cohort import analysed_rows
 from predictions.relapse.report import sections
 from predictions.relapse.settings import RelapseSettings, RunOptions
-from refits.kinds import Fit, Kind, Outcome
+from refits.kinds import ChunkedKind, Fit, Outcome
 from refits.models import Version
 from refits.report import Section
 
 
-class RelapseRefit(Kind):
+class RelapseRefit(ChunkedKind):
     title = _("Relapse risk at remission")
     description = _("The PREDICTR protocol: who relapses by the first visit after six months of remission.")
     needs_first_approval = True
     refusals = (PrognosisError,)
     options_form = RunOptions
     settings_form = RelapseSettings
+
+    def count_data(self) -> str:
+        return how_far(analysed_rows())
 
     def prepare(self, fit: Fit) -> Any:
         from predictions.relapse.fitting import prepare

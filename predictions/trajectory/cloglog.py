@@ -3,7 +3,8 @@
 import numpy as np
 
 from predictions.prognosis.errors import PrognosisError
-from predictions.prognosis.newton import maximise
+from predictions.prognosis.newton import Derivatives, maximise
+from predictions.timeline import first_rows
 
 _HIGHEST_LINEAR = 6
 _FLAT = 1e-8
@@ -42,7 +43,7 @@ def fit_cloglog(
         start = np.zeros(design.shape[1])
         start[0] = np.log(outcome.mean() / np.mean(np.exp(offset)))
 
-    def evaluate(points: np.ndarray, _problems: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def evaluate(points: np.ndarray, _problems: np.ndarray) -> Derivatives:
         likelihood, score, information = _row_terms(_hazard(design @ points[0] + offset), events)
         return np.array([likelihood]), (score @ design)[None], _weighted_products(design, information)[None]
 
@@ -60,13 +61,13 @@ def fit_cloglog(
 
 
 def clustered_covariance(
-    design: np.ndarray, outcome: np.ndarray, linear: np.ndarray, cluster: np.ndarray
+    design: np.ndarray, outcome: np.ndarray, linear: np.ndarray, patient: np.ndarray
 ) -> np.ndarray:
-    """The sandwich, times G / (G - 1) for G clusters."""
+    """The sandwich, times G / (G - 1) for G patients, each of whose rows are together."""
     hazard = _hazard(linear)
     _, score, _ = _row_terms(hazard, np.flatnonzero(outcome))
     expected_information = _weighted_products(design, hazard * (hazard / np.expm1(hazard)))
-    labels, member = np.unique(cluster, return_inverse=True)
-    totals = np.column_stack([np.bincount(member, score * column) for column in design.T])
-    influence = np.linalg.inv(expected_information) @ totals.T
-    return influence @ influence.T * len(labels) / max(len(labels) - 1, 1)
+    starts = first_rows(patient)
+    totals = np.array([np.add.reduceat(score * column, starts) for column in design.T])
+    influence = np.linalg.inv(expected_information) @ totals
+    return influence @ influence.T * len(starts) / max(len(starts) - 1, 1)

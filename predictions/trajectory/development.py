@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from predictions.calibration import Ratio, large_enough, members_by_label
-from predictions.episodes import derive_episodes
 from predictions.predictors import protocol_predictors
 from predictions.prognosis.calibration import tenth_of
 from predictions.prognosis.errors import PrognosisError
@@ -21,14 +20,14 @@ GAP_LIMITS_MONTHS = (2, 3.5, 5)
 
 def usable_intervals(records: Records) -> Intervals:
     """The intervals after each landmark at which the patient was in the model's population."""
-    episodes = derive_episodes(records.phq9)
+    episodes = records.episodes
     landmarks = find_landmarks(episodes, protocol_predictors(episodes, records), records.gad7)
     return find_intervals(episodes, rows_of(landmarks, records.exclusion(landmarks["patient"], landmarks["day"]) == ""))
 
 
 def describe(records: Records, intervals: Intervals) -> dict[str, Any]:
     landmarks = intervals[intervals.is_next]
-    episodes = derive_episodes(records.phq9)
+    episodes = records.episodes
     well = episodes[(episodes.remission >= 0) & (episodes.relapse < 0)]
     died = well.patient[records.state("follow_up", well.patient, well.open_until) == "died"]
     return {

@@ -6,7 +6,7 @@ import numpy as np
 
 from predictions.episodes import Episodes, relapse_threshold
 from predictions.predictors import PROTOCOL
-from predictions.timeline import DAYS_PER_MONTH, Table, Timeline, rows_of, spans
+from predictions.timeline import DAYS_PER_MONTH, Table, Timeline, first_rows, rows_of, spans
 
 FEATURES = (*PROTOCOL, "relapse_threshold", "phq9_latest", "phq9_mean", "gad7_latest", "log_months")
 LAST_LANDMARK_MONTHS = 24
@@ -46,7 +46,10 @@ def feature_matrix(landmarks: Table) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Intervals:
-    """A row for each landmark and each pair of consecutive visits that starts within eight months of it."""
+    """A row for each landmark and each pair of consecutive visits that starts within eight months of it.
+
+    Rows are in order of patient.
+    """
 
     landmark: np.ndarray
     patient: np.ndarray
@@ -66,7 +69,7 @@ class Intervals:
 
     @property
     def patients(self) -> int:
-        return len(np.unique(self.patient))
+        return len(first_rows(self.patient))
 
     @property
     def relapses(self) -> int:

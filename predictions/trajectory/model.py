@@ -9,6 +9,7 @@ import numpy as np
 from predictions.predictors import FEWEST_DIFFERING
 from predictions.prognosis.arrays import NORMAL_95
 from predictions.prognosis.errors import PrognosisError
+from predictions.timeline import first_rows
 from predictions.trajectory.cloglog import clustered_covariance, fit_cloglog, probability
 from predictions.trajectory.landmarks import FEATURES, Intervals
 
@@ -122,11 +123,12 @@ def fit_model(intervals: Intervals, fold_of: LandmarkModel | None = None) -> Lan
 
 def _recorded_enough(intervals: Intervals) -> np.ndarray:
     """For each feature, whether it sets enough patients apart from the rest."""
-    features, patient = intervals.features[intervals.is_next], intervals.patient[intervals.is_next]
-    columns = dict(zip(FEATURES, features.T, strict=True))
+    landmarks = np.flatnonzero(intervals.is_next)
+    patient = intervals.patient[landmarks]
+    columns = dict(zip(FEATURES, intervals.features.take(landmarks, axis=0).T.copy(), strict=True))
 
     def is_enough(rows: np.ndarray) -> bool:
-        return len(np.unique(patient[rows])) >= FEWEST_DIFFERING
+        return len(first_rows(patient[rows])) >= FEWEST_DIFFERING
 
     def varies(column: np.ndarray) -> bool:
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)

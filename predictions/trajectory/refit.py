@@ -11,7 +11,7 @@ from predictions.calibration import ACCEPTABLE_RATIO
 from predictions.monitoring.report import drift_warnings
 from predictions.prognosis.errors import PrognosisError
 from predictions.prognosis.sample_size import required_sample
-from predictions.records import read_records
+from predictions.records import FITTING_KINDS, read_records
 from predictions.trajectory import development
 from predictions.trajectory.landmarks import Intervals
 from predictions.trajectory.model import TERMS, LandmarkModel, fit_model
@@ -34,13 +34,17 @@ class TrajectoryRefit(Kind):
     needs_first_approval = True
     refusals = (PrognosisError,)
 
+    def count_data(self) -> str:
+        intervals = development.usable_intervals(read_records(kinds=FITTING_KINDS).for_fitting())
+        sentence = _("The registry has %(size)s. A patient counts once a PHQ-9 has followed their remission.")
+        return sentence % {"size": _size(intervals)}
+
     def prepare(self, fit: Fit) -> Outcome:
         """All the work: it takes seconds, which is less than sharing it among workers would."""
         fit.progress(0.05, _("Reading the visits"))
-        records = read_records(as_of=fit.as_of, today=fit.today).for_fitting()
+        records = read_records(as_of=fit.as_of, today=fit.today, kinds=FITTING_KINDS).for_fitting()
         intervals = development.usable_intervals(records)
-        is_enough = intervals.patients >= NEEDED.n and intervals.relapses >= NEEDED.events
-        size = _size(intervals, is_enough)
+        size = _size(intervals)
         try:
             fit.progress(0.3, _("Fitting the model"))
             model = fit_model(intervals)
@@ -74,7 +78,7 @@ class TrajectoryRefit(Kind):
             },
             "fitted_on": fit.today,
         }
-        checks = [Check(_("Enough patients and relapses"), is_enough, size), *_validation_checks(report)]
+        checks = [Check(_("Enough patients and relapses"), _is_enough(intervals), size), *_validation_checks(report)]
         if fit.active:
             checks.append(_movement_check(risk, LandmarkModel.from_parameters(fit.active.parameters).risk(features)[0]))
         summary = _("%(size)s. AUC %(auc).2f, against %(latest).2f for the latest PHQ-9 alone.") % {
@@ -94,8 +98,12 @@ class TrajectoryRefit(Kind):
         return drift_warnings(version)
 
 
-def _size(intervals: Intervals, is_enough: bool) -> str:
-    if is_enough:
+def _is_enough(intervals: Intervals) -> bool:
+    return intervals.patients >= NEEDED.n and intervals.relapses >= NEEDED.events
+
+
+def _size(intervals: Intervals) -> str:
+    if _is_enough(intervals):
         words = _("%(patients)s patients and %(relapses)s relapses, where %(n)s and %(events)s are needed")
     else:
         words = _("%(patients)s of %(n)s patients and %(relapses)s of %(events)s relapses")

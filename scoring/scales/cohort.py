@@ -9,6 +9,7 @@ from registry.models import Patient
 from registry.reading import Responses, in_chunks, permitting, read_details, read_patients, read_responses
 
 ANALYSED = ("hads", "phq9", "gad7")
+FEWEST_PATIENTS = 100
 # As in the paper, which imputed one or two answers in a scale.
 MOST_MISSING = 2
 FULL_FORM, SHORT_FORM = "full form", "short form"

@@ -15,7 +15,7 @@ from registry.details import CONDITIONS
 from registry.instruments import INSTRUMENTS
 from registry.models import Site
 from scoring.scales import report
-from scoring.scales.cohort import Cohort, read_cohorts
+from scoring.scales.cohort import FEWEST_PATIENTS, Cohort, read_cohorts
 from scoring.scales.report.names import item_list
 
 # A version that moves what charts show by more than this waits for an administrator.
@@ -56,7 +56,7 @@ class ScalesRefit(Kind):
         return read_cohorts(as_of=fit.as_of, site=site.pk if site else None, condition=condition), scope
 
     def finish(self, fit: Fit, prepared: tuple[list[Cohort], list[str]], results: list[Any]) -> Outcome:
-        from scoring.scales.study import FEWEST_PATIENTS, study
+        from scoring.scales.study import study
 
         (cohorts, scope), studies = prepared, {}
         for done, cohort in enumerate(cohorts):
@@ -70,9 +70,7 @@ class ScalesRefit(Kind):
             if "problem" not in score
         }
         if not norms:
-            reasons = [f"{INSTRUMENTS[key].label}: {each['structure']['problem']}" for key, each in studies.items()]
-            nobody = gettext("No patient is available, and {needed} are needed.").format(needed=FEWEST_PATIENTS)
-            raise RefitError(" ".join([gettext("No questionnaire can be analysed."), *(reasons or [nobody])]))
+            raise RefitError(_why_none(cohorts, studies))
         checks = [_direction(studies)]
         if fit.active and not self.is_subset(fit.options):
             checks += _stability(fit.active, norms)
@@ -81,6 +79,21 @@ class ScalesRefit(Kind):
 
     def sections(self, version: Version) -> list[Section]:
         return report.sections(version.report)
+
+
+def _why_none(cohorts: list[Cohort], studies: dict[str, Any]) -> str:
+    counts, faults = [], []
+    for cohort in cohorts:
+        label, most = INSTRUMENTS[cohort.instrument].label, max(map(len, cohort.samples.values()))
+        if most < FEWEST_PATIENTS:
+            counts.append(f"{label} {most}")
+        else:
+            problems = (score["problem"] for score in studies[cohort.instrument]["scores"].values())
+            faults.append(f"{label}: {next(problems)}")
+    if counts or not faults:
+        too_few = gettext("Each needs {needed} patients who answered enough of its items. So far: {counts}.")
+        faults.append(too_few.format(needed=FEWEST_PATIENTS, counts=", ".join(counts) or gettext("none")))
+    return " ".join([gettext("No questionnaire can be analysed."), *faults])
 
 
 def _direction(studies: dict[str, Any]) -> Check:

@@ -13,12 +13,11 @@ from scoring.psychometrics.efa import explore, parallel_analysis
 from scoring.psychometrics.errors import PsychometricsError
 from scoring.psychometrics.sem import Sample, fit_ml, parse_model
 from scoring.scales import hads
-from scoring.scales.cohort import FULL_FORM, SHORT_FORM, Cohort, item_sets
+from scoring.scales.cohort import FEWEST_PATIENTS, FULL_FORM, SHORT_FORM, Cohort, item_sets
 
 Result = dict[str, Any]
 Summariser = Callable[[tuple[str, ...]], Result]
 
-FEWEST_PATIENTS = 100
 # A cluster of two items is a pair, not a scale.
 FEWEST_ITEMS = 3
 USUAL_BOUND, STRONG_BOUND = 0.3, 0.5
@@ -68,7 +67,7 @@ def _attempt(part: Callable[..., Result], *arguments: Any) -> Result:
 def _prepare(instrument: Instrument, answers: np.ndarray, items: tuple[str, ...]) -> mokken.Prepared:
     if len(answers) < FEWEST_PATIENTS:
         raise PsychometricsError(
-            f"It needs rows from {FEWEST_PATIENTS} patients who answered enough of the items, and has {len(answers)}."
+            f"It needs {FEWEST_PATIENTS} patients who answered enough of the items, and has {len(answers)}."
         )
     table, first = instrument.select(answers, items), instrument.item(items[0])
     table[~np.isfinite(table)] = np.nan

@@ -82,6 +82,7 @@ _ROUTES = [
         /users/{invited}/grant/ /users/{invited}/reset/ /users/{invited}/remove/ /operations/
         /research/new/ /research/{project}/edit/ /research/{project}/snapshots/ /research/snapshots/{snapshot}/delete/
         /models/ /models/scales/ /models/adjustment/settings/ /models/runs/{run}/ /models/runs/{run}/cancel/
+        /models/relapse/data/
         /models/versions/{version}/ /models/versions/{version}/activate/ /models/versions/{version}/withdraw/
         /models/versions/{version}/tables/gad7-reliability.csv /models/versions/{version}.json
         """,

@@ -3,13 +3,13 @@ import pytest
 from django import forms
 from django.apps import apps
 
-from refits.kinds import Check, Kind, Outcome, RefitError
+from refits.kinds import Check, ChunkedKind, Outcome, RefitError
 from refits.report import Facts, Notice, Plot, Section, Table, Text
 from registry.reading import read_responses
 from tests.factories import add_response, make_patient
 
 
-class MeanRefit(Kind):
+class MeanRefit(ChunkedKind):
     """The smallest fit with every feature: the mean PHQ-9 total, and a bootstrap of it in chunks."""
 
     title = "Mean total"

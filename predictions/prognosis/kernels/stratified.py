@@ -22,6 +22,7 @@ def evaluate(
     outcome: Floats,
     counts: Floats,
     edges: Integers,
+    sites: Integers,
     picks: Integers,
     points: Floats,
     models: Integers,
@@ -30,47 +31,47 @@ def evaluate(
     gradients: Floats,
     information: Floats,
 ) -> None:
-    """Add to the last three arrays, for each point in its model, whose terms are the columns in its row of `picks`.
+    """Add these sites' shares to the last three arrays, for each point in its model.
 
-    Every site must have both outcomes. `intercepts` holds each model's from one call to the next.
+    A model's terms are the columns in its row of `picks`. A row stands for `counts` patients, of whom the share
+    `outcome` had an event. Every site must have both outcomes. `intercepts` holds each model's from call to call.
     """
-    n, terms = len(outcome), points.shape[1]
-    x = np.empty((terms, n))
-    linear, odds, weights, scratch, sums = np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(terms)
-    for k in range(len(models)):
-        for j in range(terms):
-            source, target = columns[picks[models[k], j]], x[j]
+    terms = points.shape[1]
+    sums = np.empty(terms)
+    for site in sites:
+        low, high = edges[site], edges[site + 1]
+        y, count, n = outcome[low:high], counts[low:high], high - low
+        x, linear, odds, w, residual = np.empty((terms, n)), np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+        events = dot(y, count)
+        for k in range(len(models)):
+            for j in range(terms):
+                source, target = columns[picks[models[k], j], low:high], x[j]
+                for i in range(n):
+                    target[i] = source[i]
+            combine(x, points[k], linear)
             for i in range(n):
-                target[i] = source[i]
-        combine(x, points[k], linear)
-        for i in range(n):
-            odds[i] = math.exp(min(linear[i], CERTAIN))
-        value = 0.0
-        for site in range(len(edges) - 1):
-            low, high = edges[site], edges[site + 1]
-            y, count, base, log_odds = outcome[low:high], counts[low:high], odds[low:high], linear[low:high]
-            events, intercept = dot(y, count), intercepts[models[k], site]
+                odds[i] = math.exp(min(linear[i], CERTAIN))
+            intercept = intercepts[models[k], site]
             for _ in range(100):
-                expected, variance = risk_sums(base, count, intercept)
+                expected, variance = risk_sums(odds, count, intercept)
                 step = (events - expected) / (variance + 1e-300)
                 intercept += max(-LONGEST_STEP, min(LONGEST_STEP, step))
                 if not abs(step) > 1e-6:
                     break
             intercepts[models[k], site] = intercept
-            w, residual, factor = weights[low:high], scratch[low:high], math.exp(intercept)
-            total = 1e-300
-            for i in range(len(y)):
-                spared = 1.0 / (1.0 + base[i] * factor)
-                risk = base[i] * factor * spared
+            factor, total, value = math.exp(intercept), 1e-300, 0.0
+            for i in range(n):
+                spared = 1.0 / (1.0 + odds[i] * factor)
+                risk = odds[i] * factor * spared
                 w[i], residual[i] = count[i] * risk * spared, count[i] * (y[i] - risk)
                 total += w[i]
-            for i in range(len(y)):
-                own = log_odds[i] + intercept
-                value += count[i] * (y[i] * own - max(math.log(1.0 + base[i] * factor), own))
+            for i in range(n):
+                own = linear[i] + intercept
+                value += count[i] * (y[i] * own - max(math.log(1.0 + odds[i] * factor), own))
+            values[k] += value
             for j in range(terms):
-                gradients[k, j] += dot(x[j, low:high], residual)
-                sums[j] = dot(x[j, low:high], w)
+                gradients[k, j] += dot(x[j], residual)
+                sums[j] = dot(x[j], w)
                 for other in range(j + 1):
                     information[k, j, other] -= sums[j] * sums[other] / total
-        add_cross_products(x, weights, scratch, information[k])
-        values[k] += value
+            add_cross_products(x, w, residual, information[k])

@@ -78,8 +78,8 @@ def _progress_bar(run: Run) -> Iterator[None]:
 
     def follow() -> None:
         layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-        with tqdm(desc=run.title, total=1, bar_format=layout, leave=False) as bar:
-            while not ended.wait(0.25):
+        with tqdm(desc=run.title, total=1, bar_format=layout, leave=False, disable=None) as bar:
+            while not (bar.disable or ended.wait(0.25)):
                 with suppress(DatabaseError):
                     bar.n, message = Job.objects.values_list("progress", "message").get(pk=run.job_id)
                     bar.set_postfix_str(message)

@@ -1,14 +1,17 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy import stats
 
 from predictions.prognosis.arrays import expit
+from predictions.prognosis.contest import Contest
 from predictions.prognosis.equation import Equation
 from predictions.prognosis.errors import PrognosisError
 from predictions.prognosis.performance import measure
-from predictions.prognosis.polynomials import choose_forms
+from predictions.prognosis.polynomials import POWERS, FormChooser
 from tests.predictions.prognosis.studies import analyse, simulate, with_gaps
 
 
@@ -33,8 +36,35 @@ def test_stacking_copies_of_a_table_adds_no_evidence_for_a_curve():
     # One table differs in the last decimals, so that every row is stacked rather than counted once.
     copies = analysis.tables.repeat(5, axis=0)
     copies[1, 1] += 1e-9
-    stacked = choose_forms(analysis.study, copies, analysis.scaled)["score"]
+    stacked = FormChooser(analysis.study, copies, analysis.scaled).choose()["score"]
     assert stacked.p_nonlinear == pytest.approx(analysis.model.choices["score"].p_nonlinear, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_forms_without_a_site_are_those_chosen_on_the_other_sites_alone(seed):
+    columns = with_gaps(simulate(500, seed=seed, signal=lambda c: bend(c) / 2 + 0.2 * c["noise"] ** 2), "score")
+    analysis = analyse(columns, ["score", "history", "noise"], nonlinear=["score", "noise"], imputations=3)
+    study, tables = analysis.study, analysis.tables
+    chooser = FormChooser(study, tables, analysis.scaled)
+    for site in range(len(study.sites)):
+        others = np.flatnonzero(study.site != site)
+        alone = FormChooser(study.take(others), tables[:, :, others], analysis.scaled).choose()
+        for name, choice in chooser.choose(without=site).items():
+            assert choice.form == alone[name].form
+            assert choice.p_nonlinear == pytest.approx(alone[name].p_nonlinear, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_form_that_is_given_up_early_would_have_won(seed):
+    random = np.random.default_rng(seed)
+    site, z = np.arange(300) // 100, random.lognormal(0, 0.6, 300)
+    outcome = (random.random(300) < expit(site / 3 - 1 + seed % 3 * np.log(z) ** 2 / 2)).astype(float)
+    columns = np.array([z**power for power in POWERS if power])
+    rivals = [list(pair) for pair in combinations(range(len(columns)), 2)]
+    designs = [np.column_stack([np.eye(3)[site], *columns[pair]]) for pair in rivals]
+    deviances = [sm.GLM(outcome, design, sm.families.Binomial()).fit().deviance for design in designs]
+    place, deviance = Contest(columns, outcome, np.ones(300), site).winner([], rivals)
+    assert (place, deviance) == (np.argmin(deviances), pytest.approx(min(deviances), abs=1e-4))
 
 
 def test_imputed_coefficients_follow_rubins_rules(curved):

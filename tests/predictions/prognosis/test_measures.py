@@ -48,9 +48,9 @@ def test_tied_risks_share_a_tenth_and_a_loess_point():
 
 def test_a_risk_on_the_threshold_is_flagged():
     outcome, risk = np.array([0, 1, 0, 1]), np.array([0.1, 0.1, 0.2, 0.3])
-    at = calibration.accuracy(outcome, risk, 0.2)
+    at, above_all = calibration.accuracies(outcome, risk, [0.2, 0.9])
     assert (at.flagged, at.sensitivity, at.net_benefit) == (2, 0.5, (1 - 0.25) / 4)
-    assert calibration.accuracy(outcome, risk, 0.9).ppv is None
+    assert above_all.ppv is None
     false, true = np.transpose(calibration.roc_curve(outcome, risk))
     assert np.trapezoid(true, false) == concordance(outcome, risk)[0]
 

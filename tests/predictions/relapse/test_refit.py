@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import numpy as np
 import pytest
@@ -58,9 +59,8 @@ def failed_checks(version):
     return {check.name for check in version.checks if not check.passed}
 
 
-def test_the_command_reproduces_a_version_from_its_shuffled_cohort(tmp_path, capsys, monkeypatch, page_of):
+def test_the_command_reproduces_a_version_from_its_shuffled_cohort(tmp_path, capsys, page_of):
     fill_registry(patients=1500, sites=4, instruments=["phq9", "gad7"])
-    monkeypatch.setattr(fitting, "MOST_REPLICATES_IN_CHUNK", 2)
     version = refit(5)
     rows = analysed_rows()
     rows["site"] = np.char.add("x", np.array([code[::-1] for code in rows["site"]]))
@@ -81,6 +81,16 @@ def test_an_empty_registry_is_told_how_far_there_is_to_go():
     run = refit_now("relapse")
     assert run.version is None
     assert "0 of 722 episodes, and 0 of 145 relapses" in run.job.error
+
+
+@pytest.mark.parametrize(("kind", "count"), [("relapse", "of 722 episodes"), ("trajectory", "of 992 patients")])
+def test_how_far_there_is_to_go_is_shown_before_any_refit(client, page_of, kind, count):
+    fill_registry(patients=300, sites=2, instruments=["phq9"])
+    url = reverse("refits:data_count", args=[kind])
+    assert url in client.get(reverse("refits:index")).content.decode()
+    shown = re.search(rf"[1-9]\d* {count}", client.get(url).content.decode())[0]
+    run = refit_now(kind, options={"replicates": 2} if kind == "relapse" else {})
+    assert shown in (run.version.summary if run.version else run.job.error)
 
 
 def test_the_first_version_waits_and_later_ones_activate_unless_risks_move(cohort):

@@ -130,12 +130,12 @@ def test_a_version_that_moves_the_percentiles_waits(first_forms):
 
 
 def test_too_little_or_constant_data_fails_with_the_reason(first_forms):
-    assert "No patient" in refit_now("scales").job.error
+    assert "So far: none." in refit_now("scales").job.error
     answers = first_forms["gad7"][:150].copy()
     answers[:, 2] = 1
     enter(gad7=answers, hads=first_forms["hads"][:40])
     error = refit_now("scales").job.error
-    assert "gad3 is constant" in error and "rows from 100 patients" in error
+    assert "gad3 is constant" in error and error.count("needs 100 patients") == 1 and "HADS 40, PHQ-9 0" in error
 
 
 def test_noise_and_duplicated_items_still_give_a_report(client):
