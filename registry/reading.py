@@ -6,7 +6,7 @@ Nothing here knows who is asking: pages and exports pass the ids of patients tha
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from datetime import date
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from django.db.models import F, IntegerField, QuerySet
@@ -14,7 +14,7 @@ from django.db.models.functions import Cast, Coalesce
 from numpy.typing import ArrayLike, NDArray
 
 from registry.details import DETAIL_KINDS
-from registry.instruments import INSTRUMENTS, Instrument
+from registry.instruments import INSTRUMENTS, Instrument, Scale
 from registry.instruments.instrument import Floats, Scores
 from registry.instruments.packing import unpack
 from registry.models import ChangeSet, Detail, Patient, PatientEvent, Registry, Response
@@ -49,6 +49,9 @@ class Columns:
         return replace(self, **{name: each[rows] for name, each in columns.items() if isinstance(each, np.ndarray)})
 
 
+ColumnsT = TypeVar("ColumnsT", bound=Columns)
+
+
 @dataclass(frozen=True)
 class Patients(Columns):
     """Sorted by id. `birth_date` is NaT where it is unknown or erased."""
@@ -74,15 +77,32 @@ class Responses(Columns):
         return self.instrument.score(self.answers, scale_key)
 
     def one_per_visit(self) -> "Responses":
-        """A visit can hold two, say a self-report and a paper form. Keep the worst first score, then the latest."""
+        """A visit can hold two, say a self-report and a paper form. Keep the one whose first score is worse.
+
+        A scale that shares no item with those before it, as HADS depression, takes its answers from its own worse form.
+        """
         visits = visit_keys(self.patient, self.day)
         if np.diff(visits).all():
             return self
-        scale = next(iter(self.instrument.scales.values()))
-        scores = self.score(scale.key).values
-        severity = np.where(np.isfinite(scores) & scale.higher_is_better, -scores, scores)
-        order = np.lexsort((self.id, np.where(np.isnan(severity), -np.inf, severity), visits))
-        return self[order[np.diff(visits[order], append=-1) != 0]]
+        first, *others = self.instrument.scales.values()
+        kept, taken = self[self._worst(first, visits)], set(first.items)
+        for scale in others:
+            if taken.isdisjoint(scale.items):
+                taken.update(scale.items)
+                columns = [at for key, at in self.instrument.columns.items() if key in (scale.key, *scale.items)]
+                kept.answers[:, columns] = self.answers[self._worst(scale, visits)][:, columns]
+        return kept
+
+    def _worst(self, scale: Scale, visits: Ids) -> Ids:
+        """The row of each visit's worst score. Ties go by the scales that share its items, and then to the latest."""
+        severities = []
+        for each in (scale, *self.instrument.scales.values()):
+            if not set(each.items).isdisjoint(scale.items):
+                scores = self.score(each.key).values
+                severity = np.where(np.isfinite(scores) & each.higher_is_better, -scores, scores)
+                severities.append(np.where(np.isnan(severity), -np.inf, severity))
+        order = np.lexsort((self.id, *reversed(severities), visits))
+        return order[np.diff(visits[order], append=-1) != 0]
 
 
 @dataclass(frozen=True)
@@ -152,7 +172,7 @@ def permitting(permission: str, patients: Patients, *, as_of: int | None = None)
     return patients[read_details([permission], few, as_of=as_of).state(permission, patients.id) == "yes"]
 
 
-def in_chunks(patients: Patients, size: int = PATIENTS_PER_READ) -> Iterator[Patients]:
+def in_chunks(patients: ColumnsT, size: int = PATIENTS_PER_READ) -> Iterator[ColumnsT]:
     for start in range(0, len(patients), size):
         yield patients[start : start + size]
 

@@ -9,6 +9,8 @@ from django.core.exceptions import EmptyResultSet
 from django.db import connection, models
 
 ROWS_PER_STATEMENT = 50
+# SQLite plans for this many, whatever a subquery holds.
+ASSUMED_SUBQUERY_ROWS = 25
 
 
 @models.IntegerField.register_lookup
@@ -23,7 +25,13 @@ class Among(models.Lookup):
         column, parameters = self.process_lhs(compiler, connection)
         if not len(self.rhs):
             raise EmptyResultSet
-        return f"{column} IN ({','.join(map(str, np.fromiter(self.rhs, np.int64).tolist()))})", tuple(parameters)
+        ids = ",".join(map(str, np.sort(np.fromiter(self.rhs, np.int64)).tolist()))
+        if connection.vendor == "postgresql":
+            return f"{column} = ANY(%s::bigint[])", (*parameters, f"{{{ids}}}")
+        if len(self.rhs) <= ASSUMED_SUBQUERY_ROWS:
+            return f"{column} IN ({ids})", tuple(parameters)
+        # As literals they would be slow to parse, and each connection would keep megabytes for every such statement.
+        return f"{column} IN (SELECT value FROM json_each(%s))", (*parameters, f"[{ids}]")
 
 
 def fetch_columns(values: models.QuerySet[Any, Any], width: int) -> list[tuple[Any, ...]]:
@@ -59,6 +67,13 @@ def fetch_arrays(values: models.QuerySet[Any, Any], *dtypes: Any) -> list[np.nda
 
 def _parsed(text: str, dtype: Any) -> np.ndarray:
     return np.fromstring(text, dtype, sep=",") if dtype is np.int64 else np.array(text.split(","), dtype)
+
+
+def note_growth(*grown: type[models.Model]) -> None:
+    """Call after adding many rows. Until PostgreSQL next samples a table, it plans for the table's old size."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(model._meta.db_table for model in grown)}")
 
 
 def _for_postgresql(field: Any, column: Any) -> Any:

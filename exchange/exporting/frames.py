@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from django.db.models import Count, Max, Min
@@ -25,6 +26,7 @@ from registry.reading import (
     read_responses,
     visit_keys,
 )
+from registry.sql import fetch_arrays
 
 
 class Group:
@@ -64,12 +66,12 @@ class Group:
     def attendance(self) -> Frame:
         responses = Response.objects.current(self.as_of).filter(patient__among=self.ids).values_list("patient")
         spans = responses.annotate(Count("taken_on", distinct=True), Min("taken_on"), Max("taken_on"))
-        found = {patient: span for patient, *span in spans}
-        counts, firsts, lasts = zip(*(found.get(pk, (0, None, None)) for pk in self.ids.tolist()), strict=True)
+        patient, counts, firsts, lasts = fetch_arrays(spans, np.int64, np.int64, "datetime64[D]", "datetime64[D]")
+        rows, size, never = np.searchsorted(self.ids, patient), len(self.ids), np.datetime64("NaT", "D")
         return {
-            "visit_count": np.array(counts),
-            "first_visit_on": np.array(firsts, dtype="datetime64[D]"),
-            "last_visit_on": np.array(lasts, dtype="datetime64[D]"),
+            "visit_count": spread(counts, rows, size, 0),
+            "first_visit_on": spread(firsts, rows, size, never),
+            "last_visit_on": spread(lasts, rows, size, never),
         }
 
     @cached_property
@@ -167,7 +169,7 @@ def periods_frame(group: Group, name: str) -> Frame:
     return {key: getattr(details, key) for key in ("patient", "kind", "value", "starts_on", "ends_on")}
 
 
-def spread(values: np.ndarray, rows: np.ndarray, length: int, absent: float) -> np.ndarray:
+def spread(values: np.ndarray, rows: np.ndarray, length: int, absent: Any) -> np.ndarray:
     column = np.full(length, absent)
     column[rows] = values
     return column

@@ -7,12 +7,11 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from exchange.exporting.frames import Group
 from exchange.exporting.manifest import Tally, codebook, manifest
 from exchange.exporting.opening import live_source
 from exchange.exporting.rows import Rows
 from exchange.exporting.schema import Table
-from exchange.exporting.sources import packed, unpacked
+from exchange.exporting.stored import packed, unpacked
 from exchange.models import Snapshot
 from jobs.work import Work
 
@@ -37,7 +36,7 @@ def make_snapshot(work: Work, snapshot_id: int) -> None:
                 snapshot.parts.create(table=tally.table.name, first=first, last=last, content=content)
 
     for people in source.people():
-        group = Group(people.id, source.pin.as_of, identified=False)
+        group = source.group(people)
         for tally in tallies:
             if tally.table.has_patients:
                 store(tally, source.part(tally.table, people, group).rows, int(people.key[0]), int(people.key[-1]))

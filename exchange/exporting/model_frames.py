@@ -17,13 +17,11 @@ from exchange.exporting.pins import Pin
 from exchange.exporting.rows import Frame, flattened
 from exchange.exporting.schema import OLDEST_AGE
 from predictions.records import Records
-from predictions.relapse.cohort import analysed_rows
 from predictions.risk import Assessment, Models
 from refits.models import Activation, Run, Version
 from refits.versions import active_versions, kind_settings
 from registry.instruments import INSTRUMENTS
 from registry.reading import latest_change, permitting, read_patients
-from scoring.adjustment.cohort import cohort_rows
 from scoring.adjustment.declarations import DEFAULT, get_declaration
 from scoring.adjustment.declarations import KIND as ADJUSTMENT
 from scoring.adjustment.scores import NO_VERSION, Scorer
@@ -169,6 +167,9 @@ def _cohort_frame(version: Version, group: Group) -> Frame:
 @lru_cache(maxsize=4)
 def _cohort(version: Version, created_at: datetime) -> Frame:
     """Kept, since every group and page needs it. The time is in the key because a rolled-back row's id is reused."""
+    from predictions.relapse.cohort import analysed_rows
+    from scoring.adjustment.cohort import cohort_rows
+
     run = Run.objects.get(version=version)
     if version.kind != ADJUSTMENT:
         return analysed_rows(run.as_of, run.today)

@@ -7,7 +7,7 @@ from exchange.exporting.model_frames import pin_now
 from exchange.exporting.people import admit_participants
 from exchange.exporting.pins import Pin, seal, unseal
 from exchange.exporting.schema import ExportError, NoSnapshotError
-from exchange.exporting.sources import Filters, SnapshotSource, Source
+from exchange.exporting.sources import Filters, Source
 from exchange.models import Project
 from registry.models import Site
 
@@ -62,6 +62,8 @@ def _project_source(project: Project, name: str, pin: Pin | None, scores: str, f
     if pin:
         snapshots = snapshots.filter(pk=pin.snapshot) if pin.snapshot else snapshots.none()
     if found := snapshots.first():
+        from exchange.exporting.stored import SnapshotSource
+
         return SnapshotSource(found, filters)
     if pin:
         raise ExportError("The data that this refers to is not open to the project.", "at")

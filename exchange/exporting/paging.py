@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from exchange.exporting.rows import Rows, arrow_schema
+from exchange.exporting.rows import Rows, no_rows
 from exchange.exporting.schema import Table
 from exchange.exporting.sources import Source
 
@@ -21,7 +21,7 @@ class Page:
 
 def read_page(source: Source, table: Table, limit: int, after: Position = (0, 0)) -> Page:
     start, sent = after
-    parts, keys, skipped = [arrow_schema(table).empty_table()], np.empty(0, dtype=np.int64), 0
+    parts, keys, skipped = [no_rows(table)], np.empty(0, dtype=np.int64), 0
     for part in source.parts(table, start, size=limit // (1 if table.name == "patients" else 5) + 10):
         parts.append(part.rows)
         keys = np.append(keys, part.keys)

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Count, F, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 from numpy.typing import NDArray
 
 from exchange.models import Participant, Project
-from registry.models import Identity, Patient, PatientEvent
+from registry.models import Identity, Patient, PatientEvent, Site
 from registry.reading import Columns, Ids, changed_patients, latest_change, read_details
-from registry.sql import Among, fetch_arrays, fetch_columns, insert_columns
+from registry.sql import Among, fetch_arrays, fetch_columns, insert_columns, note_growth
 
+# Rows are read a group at a time. Who is in an export takes little memory, and is far cheaper to settle in bulk.
 PATIENTS_PER_GROUP = 2500
+PATIENTS_PER_ROLL = 25_000
 SHIFT_DAYS = range(-394, -29)
 PSEUDONYM_BITS = 60
 
@@ -47,12 +49,9 @@ def everyone(as_of: int) -> Iterator[People]:
         yield People(ids, start + np.arange(len(ids)), names, sites_at(ids, as_of), np.zeros_like(ids))
 
 
-def participants(
-    project: Project, as_of: int, *, start: int = 0, size: int | None = None, among: Ids | None = None
-) -> Iterator[People]:
-    """All who have ever been in a project, by pseudonym: the order of ids would tell who enrolled when."""
-    size = min(size or PATIENTS_PER_GROUP, PATIENTS_PER_GROUP)
-    wanted = project.participants.all() if among is None else project.participants.filter(patient__among=among)
+def participants(wanted: QuerySet[Participant], as_of: int, start: int, size: int | None) -> Iterator[People]:
+    """By pseudonym: the order of ids would tell who enrolled when."""
+    size = min(size or PATIENTS_PER_ROLL, PATIENTS_PER_ROLL)
     while True:
         following = wanted.filter(pseudonym__gte=start).order_by("pseudonym")
         values = following.values_list("patient", "pseudonym", "shift_days", "patient__site")[:size]
@@ -63,7 +62,13 @@ def participants(
             yield People(ids, keys, names, _before_moves(ids, sites, as_of), shifts)
         if len(ids) < size:
             return
-        start, size = int(keys[-1]) + 1, min(2 * size, PATIENTS_PER_GROUP)
+        start, size = int(keys[-1]) + 1, min(4 * size, PATIENTS_PER_ROLL)
+
+
+def may_have_been_at(sites: list[Site], as_of: int) -> Q:
+    """Participants who are at these sites, or have left them since."""
+    left = PatientEvent.objects.filter(site__in=sites, change__number__gt=as_of).values_list("patient", flat=True)
+    return Q(patient__site__in=sites) | Q(patient__among=list(left))
 
 
 def sites_at(ids: Ids, as_of: int) -> Ids:
@@ -75,8 +80,9 @@ def sites_at(ids: Ids, as_of: int) -> Ids:
 def _before_moves(ids: Ids, sites: Ids, as_of: int) -> Ids:
     # An event keeps the site that the patient had until then, so the first one after the pin decides.
     later = PatientEvent.objects.filter(Among(F("patient"), ids), change__number__gt=as_of)
-    for patient, site in later.order_by("-change__number", "-pk").values_list("patient", "site"):
-        sites[ids == patient] = site
+    earlier = dict(later.order_by("-change__number", "-pk").values_list("patient", "site"))
+    moved = np.isin(ids, list(earlier))
+    sites[moved] = [earlier[pk] for pk in ids[moved].tolist()]
     return sites
 
 
@@ -125,6 +131,8 @@ def admit_participants(project: Project, as_of: int) -> None:
     for start in range(0, len(candidates), PATIENTS_PER_GROUP):
         ids = candidates[start : start + PATIENTS_PER_GROUP]
         _disguise(project, ids[consented(ids, as_of) & np.isin(sites_at(ids, as_of), sites)])
+    if len(candidates) > PATIENTS_PER_GROUP:
+        note_growth(Participant)
     Project.objects.filter(pk=project.pk, revision=project.revision).update(admitted_through=as_of)
     project.admitted_through = as_of
 

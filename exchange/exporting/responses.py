@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
+from django.db import connection
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
@@ -39,6 +40,18 @@ class _Sending:
         with self.lock:
             self.under_way.discard(self)
         self.blocks.close()
+        _release_memory()
+
+
+def _release_memory() -> None:
+    """Each of the server's threads would otherwise keep what its largest download took."""
+    import pyarrow as pa
+
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA shrink_memory")
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()
 
 
 def file_response(source: "Source", table: str, format: str, *, by: User) -> StreamingHttpResponse:

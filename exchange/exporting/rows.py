@@ -1,7 +1,7 @@
 """From the registry's numpy columns to Arrow tables of a fixed schema, in which whatever is missing is null."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,28 +35,56 @@ def labelled_schema(table: Table) -> pa.Schema:
 
 def to_rows(table: Table, frame: Mapping[str, Any]) -> Rows:
     """Only the table's own columns are taken, so that nothing else in a frame can leave the registry."""
-    return pa.table([_array(column, frame[column.name]) for column in table.columns], schema=arrow_schema(table))
+    arrays = [_array(column, frame[column.name]) for column in table.columns]
+    return pa.Table.from_arrays(arrays, schema=arrow_schema(table))
+
+
+def no_rows(table: Table) -> Rows:
+    return pa.Table.from_batches([], arrow_schema(table))
 
 
 def _array(column: Column, values: Any) -> pa.Array:
     if isinstance(values, pa.Array):
         return values
     if column.type == "date":
-        return pa.array(np.asarray(values, dtype="datetime64[D]"), pa.date32())
+        days = np.asarray(values, dtype="datetime64[D]")
+        return numbers(days.astype(np.int32), ~np.isnat(days)).view(pa.date32())
     values = np.asarray(values)
     if column.type == "category" and values.dtype.kind == "i":
         # Positions in the list of codes, where -1 is none.
-        return pa.array(list(column.values), pa.string()).take(pa.array(values, mask=values < 0))
+        return texts(list(column.values)).take(numbers(values, values >= 0))
     if column.type in ("text", "category"):
-        return pa.array([text or None for text in values.tolist()], pa.string())
+        return texts(values.tolist())
     present = np.isfinite(values)
-    numbers = np.where(present, values, 0).astype(np.int32 if column.type == "integer" else np.float64)
-    return pa.array(numbers, mask=~present)
+    with np.errstate(invalid="ignore"):
+        return numbers(values.astype(np.int32 if column.type == "integer" else np.float64), present)
+
+
+# These two stand in for `pyarrow.array`, whose first call imports pandas: a quarter of the time of a small export.
+
+
+def numbers(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+    buffers = [None if present is None else _bitmap(present), pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def texts(values: Sequence[str]) -> pa.Array:
+    """Empty text is null."""
+    encoded = [text.encode() for text in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [_bitmap(offsets[1:] > offsets[:-1]), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def _bitmap(present: np.ndarray) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(present, bitorder="little"))
 
 
 def as_records(rows: Rows) -> list[dict[str, Any]]:
-    columns = [(each.cast(pa.string()) if each.type == pa.date32() else each).to_pylist() for each in rows.columns]
-    return [dict(zip(rows.column_names, values, strict=True)) for values in zip(*columns, strict=True)]
+    for position, field in enumerate(rows.schema):
+        if field.type == pa.date32():
+            rows = rows.set_column(position, field.name, rows[position].cast(pa.string()))
+    return list(rows.to_pylist())
 
 
 def flattened(document: Any, path: str = "") -> Iterator[tuple[str, Any]]:

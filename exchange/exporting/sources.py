@@ -1,28 +1,30 @@
-"""Where rows come from: the registry at a pin, or a snapshot. Whatever a researcher gets passes through here."""
+"""Where rows come from: the registry at a pin. Whatever a researcher gets passes through here."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from exchange.exporting import frames, people
 from exchange.exporting.model_frames import PinnedModels
+from exchange.exporting.overlapping import overlapped
 from exchange.exporting.people import Mask, People
 from exchange.exporting.pins import Pin
-from exchange.exporting.rows import Frame, Rows, arrow_schema, to_rows
+from exchange.exporting.rows import Frame, Rows, no_rows, numbers, texts, to_rows
 from exchange.exporting.schema import ExportError, Table
 from exchange.exporting.tables import CHANGES, PERIOD_TABLES, catalogue
 from exchange.models import Project, Snapshot
 from registry.instruments import INSTRUMENTS
 from registry.models import Detail, Response, Site
 from registry.reading import PATIENTS_PER_READ, Ids, changed_patients
+from registry.sql import Among, fetch_arrays
+
+# A filtered page sifts this many patients for each that it needs, which is cheaper than a second round.
+SIFTED_PER_MATCH = 8
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,11 @@ class Source:
         return list(self.tables.values())
 
     def read(self, table: Table) -> Iterator[Rows]:
-        return (part.rows for part in self.parts(table))
+        if self.snapshot or table.name not in ("visits", *INSTRUMENTS):
+            return (part.rows for part in self.parts(table))
+        groups = self.people(having=table.name if table.name in INSTRUMENTS else "")
+        fetched = ((chosen, self._fetched(table, chosen)) for chosen in groups)
+        return overlapped(lambda each: self.part(table, *each).rows, fetched)
 
     def parts(self, table: Table, start: int = 0, size: int | None = None) -> Iterator[Part]:
         if table is CHANGES:
@@ -86,54 +92,74 @@ class Source:
             rows = self.whole(table)
             yield Part(rows[start:], np.arange(start, len(rows)))
         else:
-            for chosen in self.people(start, size):
-                part = self.part(table, chosen)
-                if table.name == "visits" and self.filters.instruments:
-                    kept = np.any([part.rows[f"has_{key}"].to_numpy() for key in self.filters.instruments], axis=0)
-                    part = Part(part.rows.filter(kept), part.keys[kept])
-                yield part
+            yield from (self.part(table, chosen) for chosen in self.people(start, size))
 
-    def people(self, start: int = 0, size: int | None = None) -> Iterator[People]:
-        """Consent is checked again for each group, so a withdrawal reaches even an export that is under way."""
-        for candidates in self._candidates(start, size):
-            chosen = self._filtered(candidates[self._is_released(candidates)])
-            if self.filters.since:
-                chosen = chosen[self._is_updated(chosen, self.filters.since)]
-            if len(chosen):
-                yield chosen
+    def people(self, start: int = 0, size: int | None = None, having: str = "") -> Iterator[People]:
+        """Groups that start at `size` and double. `having` passes over those without that instrument."""
+        step = size or people.PATIENTS_PER_GROUP
+        is_selective = self.filters.conditions or self.filters.instruments
+        for candidates in self._candidates(start, size and size * (SIFTED_PER_MATCH if is_selective else 1)):
+            wanted = self._filtered(candidates, having)
+            members = wanted[self._was_member(wanted, self.pin)]
+            while len(members):
+                step = min(step, people.PATIENTS_PER_GROUP)
+                group, members, step = members[:step], members[step:], 2 * step
+                # Checked for each group, so that a withdrawal reaches even an export that is under way.
+                if len(chosen := group[self._still_consents(group)]):
+                    yield chosen
 
     def head_count(self) -> Counter[str]:
         """Those who were in the project at the pin, and those of them who have withdrawn or been erased since."""
         counts: Counter[str] = Counter()
         for candidates in Source(self.project, self.pin)._candidates():
-            members = candidates.id[self._was_member(candidates, self.pin)]
-            counts["members"] += len(members)
-            counts["withdrawn"] += (
-                0 if self.identified else int((~people.still_consenting(members, self.pin.as_of)).sum())
-            )
+            members = candidates[self._was_member(candidates, self.pin)]
+            counts.update(members=len(members), withdrawn=int((~self._still_consents(members)).sum()))
         return counts
 
     def part(self, table: Table, chosen: People, group: frames.Group | None = None) -> Part:
-        frame = self._frame(table.name, group or frames.Group(chosen.id, self.pin.as_of, identified=self.identified))
+        part = self._part(table, chosen, group or self.group(chosen))
+        if table.name != "visits" or not self.filters.instruments:
+            return part
+        kept = np.any([part.rows[f"has_{key}"].to_numpy() for key in self.filters.instruments], axis=0)
+        return Part(part.rows.filter(kept), part.keys[kept])
+
+    def _part(self, table: Table, chosen: People, group: frames.Group) -> Part:
+        frame = self._frame(table.name, group)
         if frame is None:
-            return Part(arrow_schema(table).empty_table(), chosen.key[:0])
+            return Part(no_rows(table), chosen.key[:0])
         place = chosen.place_of(frame["patient"])
         rows = self._disguised(table, frame, chosen, place)
         if (np.diff(place) < 0).any():
-            rows = rows.take(np.argsort(place, kind="stable"))
+            rows = rows.take(numbers(np.argsort(place, kind="stable")))
         return Part(rows, chosen.key[np.sort(place)])
+
+    def group(self, chosen: People) -> frames.Group:
+        return frames.Group(chosen.id, self.pin.as_of, identified=self.identified)
 
     def whole(self, table: Table) -> Rows:
         """A table that has no patients."""
         return to_rows(table, dict(zip(table.names, zip(*self.models.records(table.name), strict=True), strict=True)))
 
+    def _fetched(self, table: Table, chosen: People) -> frames.Group:
+        """With everything read that `part` needs for a table of responses."""
+        group = self.group(chosen)
+        group.responses(*(INSTRUMENTS if table.name == "visits" else [table.name]))
+        if table.name == "visits" and self.models.scorers:
+            _ = group.conditions
+        return group
+
     def _catalogue(self) -> dict[str, Table]:
         return catalogue(identified=self.identified)
 
     def _candidates(self, start: int = 0, size: int | None = None) -> Iterator[People]:
-        if self.project:
-            return people.participants(self.project, self.pin.as_of, start=start, size=size, among=self._few_touched)
-        return people.everyone(self.pin.as_of)
+        if not self.project:
+            return people.everyone(self.pin.as_of)
+        wanted = self.project.participants.all()
+        if self._few_touched is not None:
+            wanted = wanted.filter(patient__among=self._few_touched)
+        if self.filters.sites:
+            wanted = wanted.filter(people.may_have_been_at(self.filters.sites, self.pin.as_of))
+        return people.participants(wanted, self.pin.as_of, start, size)
 
     def _was_member(self, some: People, pin: Pin) -> Mask:
         if self.identified:
@@ -143,22 +169,26 @@ class Source:
         approved = np.isin(sites, list(self.sites)) | (pin is not self.pin and pin.revision != self.pin.revision)
         return np.asarray(approved & people.consented(some.id, pin.as_of))
 
-    def _is_released(self, some: People) -> Mask:
-        members = self._was_member(some, self.pin)
-        return members if self.identified else members & people.still_consenting(some.id, self.pin.as_of)
+    def _still_consents(self, some: People) -> Mask:
+        return np.ones(len(some), dtype=bool) if self.identified else people.still_consenting(some.id, self.pin.as_of)
 
-    def _filtered(self, some: People) -> People:
+    def _filtered(self, some: People, having: str) -> People:
         as_of, filters = self.pin.as_of, self.filters
         if filters.sites:
             some = some[np.isin(some.site, [site.pk for site in filters.sites])]
+        if filters.since:
+            some = some[self._is_updated(some, filters.since)]
         wanted: list[QuerySet[Any]] = []
         if filters.conditions:
             wanted.append(Detail.objects.current(as_of).filter(kind="condition", value__in=filters.conditions))
         if filters.instruments:
             wanted.append(Response.objects.current(as_of).filter(instrument__in=filters.instruments))
+        if having:
+            # Withdrawn responses do no harm here, and without that test the index alone answers.
+            wanted.append(Response.objects.filter(instrument=having))
         for facts in wanted:
-            having = facts.filter(patient__among=some.id).values_list("patient", flat=True).distinct()
-            some = some[np.isin(some.id, list(having))]
+            [found] = fetch_arrays(facts.filter(Among(F("patient"), some.id)).values_list("patient"), np.int64)
+            some = some[np.isin(some.id, found)]
         return some
 
     @cached_property
@@ -180,7 +210,7 @@ class Source:
     def _changes(self, some: People) -> Part:
         since = self.filters.since
         assert since is not None
-        released = self._is_released(some)
+        released = self._was_member(some, self.pin) & self._still_consents(some)
         listed = np.where(released, self._is_updated(some, since), self._was_member(some, since))
         frame = {"patient": some.name[listed], "change": np.where(released, "updated", "removed")[listed]}
         return Part(to_rows(CHANGES, frame), some.key[listed])
@@ -204,39 +234,6 @@ class Source:
             for column in table.columns
             if column.type == "date"
         }
-        sites = pa.array([self.sites[site] for site in chosen.site.tolist()], pa.string())
-        who = {"site": sites.take(place), table.names[1]: pa.array(chosen.name, pa.string()).take(place)}
+        sites, rows = texts([self.sites[site] for site in chosen.site.tolist()]), numbers(place)
+        who = {"site": sites.take(rows), table.names[1]: texts(chosen.name.tolist()).take(rows)}
         return to_rows(table, frame | dates | who)
-
-
-class SnapshotSource(Source):
-    """The same choice of patients, but rows and columns exactly as they were stored."""
-
-    snapshot: Snapshot
-
-    def __init__(self, snapshot: Snapshot, filters: Filters | None = None) -> None:
-        super().__init__(snapshot.project, Pin(**snapshot.contents["pin"]), filters)
-        self.snapshot = snapshot
-
-    def part(self, table: Table, chosen: People, group: frames.Group | None = None) -> Part:
-        stored = self.snapshot.parts.filter(table=table.name, last__gte=chosen.key[0], first__lte=chosen.key[-1])
-        rows = unpacked(table, stored.order_by("last").values_list("content", flat=True))
-        place = pc.index_in(rows["patient"], pa.array(chosen.name, pa.string()))
-        return Part(rows.filter(place.is_valid()), chosen.key[place.drop_null().to_numpy()])
-
-    def whole(self, table: Table) -> Rows:
-        return unpacked(table, self.snapshot.parts.filter(table=table.name).values_list("content", flat=True))
-
-    def _catalogue(self) -> dict[str, Table]:
-        return {stored["name"]: Table.from_json(stored) for stored in self.snapshot.contents["codebook"]}
-
-
-def packed(rows: Rows) -> bytes:
-    stored = pa.BufferOutputStream()
-    pq.write_table(rows, stored, compression="zstd", write_statistics=False)
-    return bytes(stored.getvalue())
-
-
-def unpacked(table: Table, contents: Iterable[bytes | memoryview]) -> Rows:
-    parts = [pq.ParquetFile(pa.BufferReader(bytes(content))).read(use_threads=False) for content in contents]
-    return pa.concat_tables([arrow_schema(table).empty_table(), *parts])

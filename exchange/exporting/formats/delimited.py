@@ -1,12 +1,13 @@
 """CSV. A snapshot must give the same bytes in every release, so nothing here may change what is written."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from exchange.exporting.overlapping import overlapped
 from exchange.exporting.rows import Rows
 from exchange.exporting.schema import Table
 
@@ -21,14 +22,7 @@ _ROWS_ONLY = pyarrow.csv.WriteOptions(include_header=False, batch_size=4096)
 def write_csv(table: Table, parts: Iterable[Rows]) -> Iterator[bytes]:
     yield header(table)
     try:
-        # Each part is turned into text while the next is read from the database.
-        with ThreadPoolExecutor(1) as writer:
-            waiting = []
-            for rows in parts:
-                waiting.append(writer.submit(lines, table, rows))
-                if len(waiting) > 1:
-                    yield waiting.pop(0).result()
-            yield from (each.result() for each in waiting)
+        yield from overlapped(partial(lines, table), parts)
     except Exception:
         yield BROKEN
         raise

@@ -1,7 +1,9 @@
 """SPSS and Stata files, with variable and value labels. A category becomes a number that is labelled with its code."""
 
+import sys
+from array import array
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ import pyarrow.compute as pc
 import pyreadstat
 
 from exchange.exporting.formats.spool import blocks_of, scratch_file
-from exchange.exporting.rows import Rows, arrow_schema
+from exchange.exporting.rows import Rows
 from exchange.exporting.schema import Column, Table
 
 _STATA_LABEL_LENGTH = 80
@@ -57,26 +59,30 @@ def write_dta(table: Table, parts: Iterable[Rows]) -> Iterator[bytes]:
 
 
 def _frame(table: Table, parts: Iterable[Rows]) -> pd.DataFrame:
-    pieces: dict[str, list[np.ndarray]] = {name: [] for name in table.names}
-    for rows in chain([arrow_schema(table).empty_table()], parts):
-        for column in table.columns:
-            pieces[column.name].append(_values(column, rows[column.name]))
-    columns = {name: np.concatenate(pieces.pop(name)) for name in table.names}
-    return pd.DataFrame(
-        {name: pd.Series(each, dtype=each.dtype, copy=False) for name, each in columns.items()}, copy=False
-    )
+    """The library needs the whole table at once. Each column grows in place, since joining pieces takes it twice."""
+    stores: list[Any] = [[] if column.type == "text" else array(_type_code(column)) for column in table.columns]
+    for rows in parts:
+        for column, store in zip(table.columns, stores, strict=True):
+            if column.type == "text":
+                store.extend(map(sys.intern, rows[column.name].fill_null("").to_pylist()))
+            else:
+                store.frombytes(_numbers(column, rows[column.name]).astype(store.typecode).tobytes())
+    columns = [np.array(store, object) if isinstance(store, list) else np.asarray(store) for store in stores]
+    series = [pd.Series(each, dtype=each.dtype, copy=False) for each in columns]
+    return pd.DataFrame(dict(zip(table.names, series, strict=True)), copy=False)
 
 
-def _values(column: Column, values: pa.ChunkedArray) -> np.ndarray:
-    if column.type == "text":
-        return np.asarray(values.fill_null("").to_numpy())
+def _type_code(column: Column) -> str:
+    """Most columns are small whole numbers, which half the width keeps exactly."""
+    return "f" if column.values or (column.type == "integer" and column.maximum is not None) else "d"
+
+
+def _numbers(column: Column, values: pa.ChunkedArray) -> np.ndarray:
     if column.type == "category":
         values = pc.add(pc.index_in(values, pa.array(list(column.values))), 1)
     if column.type == "date":
         values = values.cast(pa.int32())
-    # The whole table is held at once, and most of it is small whole numbers, which half the width keeps exactly.
-    is_small = bool(column.values) or (column.type == "integer" and column.maximum is not None)
-    return np.asarray(values.cast(pa.float32() if is_small else pa.float64()).to_numpy())
+    return np.asarray(values.cast(pa.float64()).to_numpy())
 
 
 def _labels(column: Column) -> dict[int | float, str]:

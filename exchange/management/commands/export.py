@@ -77,7 +77,6 @@ def _project(name: str | None) -> Project | None:
 def _blocks(source: Any, table: str, format: str) -> Any:
     from exchange.exporting.downloads import Download
     from exchange.exporting.manifest import codebook, manifest, tally
-    from exchange.fhir.bundles import whole_bundle
 
     if table not in DOCUMENTS:
         if format == "json":
@@ -86,6 +85,8 @@ def _blocks(source: Any, table: str, format: str) -> Any:
     elif format != "json":
         raise ExportError(f"The {table} is written as JSON only.")
     elif table == "fhir":
+        from exchange.fhir.bundles import whole_bundle
+
         yield from whole_bundle(source)
     else:
         tallies = (tally(source, each) for each in source.every_table())

@@ -25,6 +25,7 @@ def test_pages_of_any_size_join_into_the_table(monkeypatch, limit):
     study = Study()
     whole = study.rows("phq9")
     monkeypatch.setattr(people, "PATIENTS_PER_GROUP", 2)
+    monkeypatch.setattr(people, "PATIENTS_PER_ROLL", 3)
 
     assert len(whole) == 13
     assert study.rows("phq9", limit=limit) == whole
@@ -74,6 +75,18 @@ def test_filters_choose_by_site_condition_and_instrument():
     assert [row["has_walk"] for row in study.rows("visits", instrument="walk")] == [1, 1]
     assert len(study.rows("patients", instrument=["hads", "walk"], site="SOUTH")) == 2
     assert study.rows("visits", condition="stroke") == []
+
+
+def test_the_site_filter_goes_by_where_a_patient_was_at_the_checkpoint():
+    north, south = make_site("NORTH"), make_site("SOUTH")
+    [patient] = patients_with_visits(north, [1])
+    manager, _ = make_user(Role.SITE_MANAGER, north), make_user(Role.CLINICIAN, south)
+    study = Study()
+    before = study.json("visits/")["checkpoint"]
+    transfer(patient, to=south, identifier="1", reason="Moved", by=manager)
+
+    assert [len(study.rows("visits", site=code, at=before)) for code in ("NORTH", "SOUTH")] == [1, 0]
+    assert [len(study.rows("visits", site=code)) for code in ("NORTH", "SOUTH")] == [0, 1]
 
 
 @pytest.mark.parametrize(

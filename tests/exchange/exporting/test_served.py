@@ -59,6 +59,13 @@ def test_the_r_example_gives_the_same_means(served, python_example):
     assert [float(mean) for mean in printed.stdout.splitlines()[1].split()] == pytest.approx(means, abs=1e-5)
 
 
+def test_a_csv_export_does_not_wait_for_pandas(served, tmp_path):
+    arguments = ["visits", "--identified", "--output", str(tmp_path / "visits.csv")]
+    script = f"import sys; from django.core.management import call_command; call_command('export', *{arguments})"
+
+    assert served.python(f"{script}; result = [name in sys.modules for name in ('pyarrow', 'pandas')]") == [True, False]
+
+
 def test_the_manuals_bodies_are_accepted(served, tokens):
     _error, patient, responses = map(json.loads, examples("api.md", "json", served))
     headers = {"Authorization": f"Bearer {tokens['site']}"}

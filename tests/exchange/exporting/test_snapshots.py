@@ -39,6 +39,7 @@ def test_a_snapshot_stored_in_parts_equals_the_live_tables_under_any_filter(monk
     monkeypatch.setattr(people, "PATIENTS_PER_GROUP", 3)
     assert study.snapshot("first").parts.filter(table="visits").count() == 2
     monkeypatch.setattr(people, "PATIENTS_PER_GROUP", 2)
+    monkeypatch.setattr(people, "PATIENTS_PER_ROLL", 5)
 
     for table in study.project.tables:
         assert study.file(table, snapshot="first") == study.file(table)

@@ -5,13 +5,14 @@ from datetime import date
 import pytest
 from django.core.management import CommandError
 
+from clinic.chart.record import Record
 from exchange.exporting.measures import SCORING_VERSION
 from exchange.exporting.tables import catalogue
-from registry.instruments import INSTRUMENTS
+from registry.instruments import INSTRUMENTS, NOT_DONE
 from registry.models import Source
 from registry.writing import ResponseBatch, change
 from tests.exchange.researching import Study, awkward_registry, consenting, export, rows_of
-from tests.factories import add_detail, make_site
+from tests.factories import add_detail, add_response, make_site
 
 pytestmark = pytest.mark.django_db
 
@@ -61,12 +62,41 @@ def test_before_any_fit_the_published_weights_are_named_as_version_0():
     assert ("phq4.final", 0.35) in [pick(row, "parameter", "number") for row in study.rows("model_parameters")]
 
 
+def add_second_response(patient, key, day, answers):
+    instrument = INSTRUMENTS[key]
+    row = instrument.row(dict(zip(instrument.columns, answers, strict=False)))
+    with change(by=None, source=Source.IMPORT) as draft:
+        draft.add_responses(
+            ResponseBatch(instrument, patient=patient.pk, taken_on=day, answers=row), beside_others=True
+        )
+
+
+def short_hads(anxiety, depression):
+    answers = dict(zip(INSTRUMENTS["hads"].columns, [anxiety, depression] * 7, strict=False))
+    return list((answers | dict.fromkeys(INSTRUMENTS["hads"].short_form_omits, NOT_DONE)).values())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("key", "forms", "expected"),
+    [
+        ("hads", [[3, 0] * 7, [1, 2] * 7], {"hads_anxiety": 21, "hads_depression": 14, "hads_depression5": 10}),
+        ("hads", [short_hads(3, 0), short_hads(1, 2)], {"hads_anxiety5": 15, "hads_depression5": 10}),
+        ("pegs", [[30, 30, 20, 20], [25, 25, 40, 40]], {"peg_dominant": 30, "peg_other": 40}),
+    ],
+)
+def test_two_forms_of_one_day_give_the_scores_that_the_chart_shows(key, forms, expected, order):
+    patient, (first, second) = consenting(make_site()), forms[::order]
+    add_response(patient, key, "2024-01-15", first)
+    add_second_response(patient, key, "2024-01-15", second)
+
+    [visit], chart = Study().rows("visits"), Record(patient).scores
+    assert {name: visit[name] for name in expected} == expected == {name: chart[name][0].value for name in expected}
+
+
 def test_a_second_response_at_a_visit_never_hides_self_harm():
     patient = consenting(make_site(), visits=[("2024-01-15", 20)])
-    answers = INSTRUMENTS["phq9"].row({f"phq{item}": int(item == 9) for item in range(1, 10)})
-    with change(by=None, source=Source.IMPORT) as draft:
-        batch = ResponseBatch(INSTRUMENTS["phq9"], patient=patient.pk, taken_on="2024-01-15", answers=answers)
-        draft.add_responses(batch, beside_others=True)
+    add_second_response(patient, "phq9", "2024-01-15", [0] * 8 + [1])
     study = Study()
 
     assert [pick(row, "phq9_total", "self_harm") for row in study.rows("visits")] == [(20, 1)]
