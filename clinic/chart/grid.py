@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from html import escape
 
 from django.urls import reverse
+from django.utils.formats import date_format
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from clinic.chart.record import Record
-from clinic.chart.summary import day_text
 from registry.instruments import Item, describe
 from registry.reading import Responses
 
@@ -39,7 +39,7 @@ def _table(rows: Responses) -> SafeString:
     instrument, address = rows.instrument, reverse("registry:response", args=[0])
     blank = f'<td><span aria-hidden="true">·</span><span class="visually-hidden">{escape(_("blank"))}</span></td>'
     head = "".join(
-        f'<th scope="col"><a href="{address.replace("/0/", f"/{pk}/")}">{escape(day_text(day))}</a></th>'
+        f'<th scope="col"><a href="{address.replace("/0/", f"/{pk}/")}">{escape(date_format(day))}</a></th>'
         for pk, day in zip(rows.id.tolist(), rows.day.tolist(), strict=True)
     )
     lines = [

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
-from clinic.chart.summary import Latest, Summary, day_text
+from clinic.chart.summary import Latest, Summary
 
 
 def note_lines(summary: Summary, *, open_alerts: int, is_demo: bool) -> Iterator[str]:
@@ -13,7 +14,7 @@ def note_lines(summary: Summary, *, open_alerts: int, is_demo: bool) -> Iterator
         yield _("SIMULATED DATA: not a real patient.")
     who = f"{identity.name} ({identity.identifier})" if identity.name else identity.title
     yield _("{patient}, {site}. Summary of {day}.").format(
-        patient=who, site=record.patient.site, day=day_text(record.today)
+        patient=who, site=record.patient.site, day=date_format(record.today)
     )
     if open_alerts:
         yield _("OPEN SAFETY ALERT: not yet acknowledged.")
@@ -28,7 +29,7 @@ def note_lines(summary: Summary, *, open_alerts: int, is_demo: bool) -> Iterator
                 "not validated against a diagnostic interview."
             ).format(
                 title=adjusted.declaration.title,
-                day=day_text(adjusted.day),
+                day=date_format(adjusted.day),
                 version=adjusted.weighting.number,
                 **adjusted.latest,
             )
@@ -54,11 +55,11 @@ def _self_harm(summary: Summary) -> Iterator[str]:
             if flag.answer
             else _("PHQ-9 item 9 (self-harm): 0 on {day}.")
         )
-        yield wording.format(day=day_text(flag.answered_on), answer=flag.answer.lower())
+        yield wording.format(day=date_format(flag.answered_on), answer=flag.answer.lower())
     if flag.blank_on:
-        yield _("PHQ-9 item 9 was not answered on {day}.").format(day=day_text(flag.blank_on))
+        yield _("PHQ-9 item 9 was not answered on {day}.").format(day=date_format(flag.blank_on))
     if flag.earlier:
-        yield _("Item 9 was above zero earlier, last on {day}.").format(day=day_text(flag.earlier[-1]))
+        yield _("Item 9 was above zero earlier, last on {day}.").format(day=date_format(flag.earlier[-1]))
 
 
 def _score(latest: Latest) -> str:
@@ -70,7 +71,7 @@ def _score(latest: Latest) -> str:
         scale=latest.label,
         score=latest.text,
         remarks=remarks,
-        day=day_text(latest.now.day),
+        day=date_format(latest.now.day),
         change=latest.change,
         verdict=verdict,
     )

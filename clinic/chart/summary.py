@@ -18,10 +18,6 @@ from registry.instruments import INSTRUMENTS, UNABLE, Scale
 CURRENT_TREATMENTS = ("depression_treatment", "dmt")
 
 
-def day_text(day: date) -> str:
-    return date_format(day, "j M Y")
-
-
 def amount(scale: Scale, value: float) -> str:
     if value == UNABLE:
         return _("unable")
@@ -86,7 +82,7 @@ class Latest:
         if self.before is None:
             return _("First score")
         before, now = self.before.value, self.now.value
-        facts = {"before": amount(self.scale, before), "day": day_text(self.before.day)}
+        facts = {"before": amount(self.scale, before), "day": date_format(self.before.day)}
         if now == before:
             return _("No change since {day}").format(**facts)
         if UNABLE in (before, now):
@@ -128,12 +124,12 @@ class Latest:
         facts = {
             "reference": amount(self.scale, worsening.reference.value),
             "onset": amount(self.scale, worsening.onset.value),
-            "day": day_text(worsening.onset.day),
+            "day": date_format(worsening.onset.day),
         }
         if worsening.confirmed is None:
             return _("from {reference} to {onset} on {day}").format(**facts)
         wording = _("from {reference} to {onset} on {day}, confirmed on {confirmed}")
-        return wording.format(confirmed=day_text(worsening.confirmed.day), **facts)
+        return wording.format(confirmed=date_format(worsening.confirmed.day), **facts)
 
 
 class Summary:
@@ -170,7 +166,7 @@ class Summary:
                     self.record.scores[each.key][-1].day == day for each in scales if each.key in self.record.scores
                 ):
                     wording = _("The {form} of {day} has too few answers for a score.")
-                    sentences.append(wording.format(form=rows.instrument.label, day=day_text(day)))
+                    sentences.append(wording.format(form=rows.instrument.label, day=date_format(day)))
         return sentences
 
     @cached_property

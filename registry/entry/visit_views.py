@@ -9,6 +9,7 @@ from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from jobs.outbox import can_deliver
 from registry import audit
 from registry.access import first_page, patient_or_404, user_of
 from registry.entry.stranded import hand_back
@@ -72,7 +73,13 @@ def _report(request: HttpRequest, patient: Patient, form: VisitForm) -> None:
     scores = "; ".join(summary.scores[0] for summary in summaries)
     messages.success(request, _("Saved for {day}: {scores}.").format(day=date_format(day), scores=scores))
     if any(summary.self_harm for summary in summaries) and patient.alerts.open().exists():
-        messages.warning(request, _("Thoughts of self-harm were reported. An alert is open for the duty clinician."))
+        warning = _("Thoughts of self-harm were reported. An alert is open for the duty clinician.")
+        if not can_deliver():
+            warning += " " + _("This registry sends no e-mail, so tell a clinician yourself.")
+        messages.warning(request, warning)
+    elif any(summary.self_harm_unanswered for summary in summaries):
+        # One missed key puts its answer on item 8.
+        messages.warning(request, _("Item 9 (self-harm) is blank. If the patient answered it, correct the visit."))
 
 
 @require_safe

@@ -48,8 +48,9 @@ def find(request: HttpRequest) -> HttpResponse:
     context = {"patients": found, "query": query, "entering": entering}
     if request.headers.get("HX-Request"):
         return render(request, "registry/patients/results.html", context)
-    # An identifier typed in full names its patient, even where it is the start of another.
-    meant = [each for each in found if each.identity.identifier.casefold() == query.strip().casefold()] or found
+    # Only a whole identifier opens a form: someone keying from paper may not look up to see whose it is.
+    exact = [each for each in found if each.identity.identifier.casefold() == query.strip().casefold()]
+    meant = exact if exact or entering else found
     if len(meant) == 1:
         return redirect("registry:visit" if entering else "registry:open", meant[0].pk)
     return render(request, "registry/patients/found.html", context)

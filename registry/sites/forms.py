@@ -5,8 +5,13 @@ from django.utils.translation import gettext_lazy as _
 
 from registry.details import CONDITIONS
 from registry.instruments import INSTRUMENTS, Instrument
-from registry.models import Schedule, Site, Wording
+from registry.models import Schedule, Site, User, Wording
 from registry.permissions import Permission
+
+
+class StaffField(forms.ModelChoiceField):
+    def label_from_instance(self, user: User) -> str:
+        return str(user) if user.has_usable_password() else _("{name} (cannot sign in yet)").format(name=user)
 
 
 class SettingsForm(forms.ModelForm):
@@ -26,7 +31,7 @@ class SettingsForm(forms.ModelForm):
         super().__init__(data, instance=site)
         staff = site.staff(Permission.HANDLE_ALERTS).order_by("last_name", "username")
         for name, label in (("duty_clinician", _("Duty clinician")), ("deputy", _("Deputy"))):
-            self.fields[name] = forms.ModelChoiceField(staff, label=label, required=False, empty_label=_("Nobody"))
+            self.fields[name] = StaffField(staff, label=label, required=False, empty_label=_("Nobody"))
 
     def clean(self) -> dict[str, Any]:
         super().clean()

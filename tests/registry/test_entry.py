@@ -69,6 +69,18 @@ def test_a_visit_sent_twice_is_stored_once(client, patient):
     assert (Response.objects.count(), patient.alerts.count()) == (1, 1)
 
 
+@pytest.mark.parametrize(("backend", "asked"), [("filebased", True), ("locmem", False)])
+def test_with_no_mail_server_whoever_enters_self_harm_is_asked_to_pass_it_on(client, patient, settings, backend, asked):
+    settings.OUTBOX_DELIVERY_BACKEND = f"django.core.mail.backends.{backend}.EmailBackend"
+    page = client.get(send(client, patient, phq9("000000001")).url).text
+    assert ("An alert is open" in page, "tell a clinician yourself" in page) == (True, asked)
+
+
+@pytest.mark.parametrize(("keys", "warned"), [("11111111", True), ("111111110", False)])
+def test_a_form_that_is_one_key_short_is_saved_with_a_warning(client, patient, keys, warned):
+    assert ("Item 9 (self-harm) is blank" in client.get(send(client, patient, phq9(keys)).url).text) is warned
+
+
 def test_a_correction_needs_a_reason_and_leaves_a_readable_history(client, patient):
     first = add_response(patient, "phq9", DAY, [1] * 8 + [0])
     assert (
@@ -140,9 +152,9 @@ def test_answers_typed_while_their_patient_was_transferred_are_handed_back(clien
 
 
 def test_after_a_visit_the_next_identifier_leads_straight_to_its_form(client, site, patient):
-    following, _ = make_patient(site, "A12"), make_patient(site, "A123")
+    following, _ = make_patient(site, "A12"), make_patient(site, "A1234")
     assert "Whose form is next?" in client.get(send(client, patient, phq9("000000000")).url).text
-    answers = [client.post(reverse("registry:search"), {"q": query, "entering": ""}) for query in ("a12 ", "A1")]
+    answers = [client.post(reverse("registry:search"), {"q": query, "entering": ""}) for query in ("a12 ", "A123")]
     assert (answers[0].url, answers[1].status_code) == (reverse("registry:visit", args=[following.pk]), 200)
 
 

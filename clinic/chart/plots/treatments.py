@@ -1,12 +1,12 @@
 """Treatments and MS relapses, as bars in lanes."""
 
+from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
 from clinic.chart.plots import drawing
 from clinic.chart.plots.drawing import layer, tip_day, x, y
 from clinic.chart.plots.panel import TimeAxis
 from clinic.chart.record import Record
-from clinic.chart.summary import day_text
 from clinic.chart.worsening import relapse_end
 from registry.details import DETAIL_KINDS
 from registry.plots import Plot
@@ -35,7 +35,7 @@ def treatments_plot(record: Record, axis: TimeAxis) -> Plot | None:
             if kind == "steroids":
                 name, what = declared.label, f"{declared.label}, {what.lower()}"
             rows.append(
-                {"day": start, "what": what, "ended": day_text(end) if end else _("No end recorded")}
+                {"day": start, "what": what, "ended": date_format(end) if end else _("No end recorded")}
                 | {"from": max(start, axis.first), "to": max(start, min(until, record.today, axis.last))}
                 | {"lane": lanes.setdefault(name, len(lanes)) + BAR_AT, "colour": colour}
             )

@@ -21,6 +21,7 @@ from registry.accounts.staff import staffed_by
 from registry.accounts.views.forms import form_page
 from registry.models import Action, AuditEvent, Patient, Site, User
 from registry.permissions import Permission
+from registry.spreadsheets import as_text
 
 PAGE_SIZE = 50
 DOWNLOAD_BATCH = 5000
@@ -110,15 +111,11 @@ def _as_csv(events: QuerySet[AuditEvent], reader: User) -> Iterator[str]:
             [
                 entry.number,
                 entry.at.isoformat(timespec="seconds"),
-                *map(_as_text, [entry.user, entry.email, entry.action, entry.site]),
+                *map(as_text, [entry.user, entry.email, entry.action, entry.site]),
                 entry.patient,
-                *map(_as_text, [entry.identifier, entry.detail]),
+                *map(as_text, [entry.identifier, entry.detail]),
             ]
             for entry in batch
         )
         yield text.getvalue()
         batch = trail.entries(events.filter(pk__lt=batch[-1].number)[:DOWNLOAD_BATCH], reader)
-
-
-def _as_text(cell: str) -> str:
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
