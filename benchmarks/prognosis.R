@@ -3,7 +3,7 @@ suppressPackageStartupMessages({ library(lme4); library(glmmTMB); library(mice);
 arguments <- commandArgs(TRUE)
 terms <- c("phq9_remission", "previous_episodes", "gad7", "phq9_baseline", "treated")
 effects <- c(intercept = "(1 | site)", arms = "(0 + control + treated | site)")
-rows <- transform(read.csv(arguments[2]), control = 1 - treated)
+rows <- transform(read.csv(arguments[1]), control = 1 - treated)
 repeats <- as.integer(arguments[3])
 
 timed <- function(action) {
@@ -50,4 +50,4 @@ time_replicate <- function() {
 }
 
 set.seed(1)
-cat(toJSON(if (arguments[1] == "fits") time_fits() else time_replicate(), auto_unbox = TRUE, digits = NA), "\n")
+cat(toJSON(if (arguments[2] == "fits") time_fits() else time_replicate(), auto_unbox = TRUE, digits = NA), "\n")

@@ -4,23 +4,16 @@ Times are CPU seconds on one thread, once the kernels are compiled. A fit runs f
 R's bootstrap is the median of a few replicates, multiplied up; moodbase runs them all.
 """
 
-import argparse
-import json
-import shutil
-import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from tabulate import tabulate
-from threadpoolctl import threadpool_limits
 
+from benchmarks.peers import cpu_seconds, has_r, parser_with_seed, run_r
 from predictions.prognosis.analysis import Analysis
 from predictions.prognosis.arrays import expit
 from predictions.prognosis.study import Plan
@@ -35,6 +28,7 @@ PLANS = {
 }
 WITH_CURVES = replace(PLANS["arms"], nonlinear=["phq9_remission", "gad7", "phq9_baseline"])
 PROTOCOL_ROWS = 1_250
+R_PACKAGES = ("lme4", "glmmTMB", "mice", "jsonlite")
 START_REFIT = """
 import time
 from refits.runs import start_run
@@ -45,9 +39,9 @@ time.sleep(2)
 REFIT_SECONDS = "j = Job.objects.get(pk={job}, state='done'); result = (j.finished_at - j.created_at).total_seconds()"
 
 
-def simulate(rows: int, *, gaps: bool = False) -> Columns:
+def simulate(rows: int, seed: int, *, gaps: bool = False) -> Columns:
     """Eight sites shaped like the protocol's studies: a fifth relapse and, with `gaps`, a fifth are incomplete."""
-    random = np.random.default_rng(rows)
+    random = np.random.default_rng([seed, rows])
     site, treated = random.integers(8, size=rows), random.integers(2, size=rows)
     severity = np.minimum(random.negative_binomial(3, 0.34, rows), 17) - 6
     remission = np.clip(random.normal(4.3 + 0.12 * severity, 2.6).round(), 0, 9)
@@ -66,35 +60,13 @@ def simulate(rows: int, *, gaps: bool = False) -> Columns:
     }
 
 
-def seconds(action: Callable[[], Any], repeats: int = 1) -> float:
-    taken = []
-    for _ in range(repeats):
-        started = time.process_time()
-        action()
-        taken.append(time.process_time() - started)
-    return float(np.median(taken))
-
-
-def has_r() -> bool:
-    command = ["Rscript", "-e", "library(lme4); library(glmmTMB); library(mice); library(jsonlite)"]
-    return bool(shutil.which("Rscript")) and subprocess.run(command, capture_output=True).returncode == 0
-
-
-def run_r(task: str, columns: Columns, repeats: int) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        data = Path(folder, "patients.csv")
-        pd.DataFrame(columns).to_csv(data, index=False)
-        command = ["Rscript", str(Path(__file__).with_suffix(".R")), task, str(data), str(repeats)]
-        return json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
-
-
-def time_fits(rows: int, with_r: bool) -> list[list[Any]]:
-    columns = simulate(rows)
-    peers = run_r("fits", columns, 5 if rows < 10_000 else 1) if with_r else {}
+def time_fits(rows: int, seed: int) -> list[list[Any]]:
+    columns = simulate(rows, seed)
+    peers = run_r("prognosis", columns, "fits", 5 if rows < 10_000 else 1) if has_r(*R_PACKAGES) else {}
     table = []
     for name, plan in PLANS.items():
         estimates = Analysis.of(columns, plan).model.pooled.estimate
-        ours = seconds(partial(Analysis.of, columns, plan), 21)
+        ours = cpu_seconds(partial(Analysis.of, columns, plan), 21)
         table.append([f"One fit, {rows:,} rows, site {name}", ours])
         if peer := peers.get(name):
             faster = min(("glmer", "glmmTMB"), key=peer.get)
@@ -102,20 +74,20 @@ def time_fits(rows: int, with_r: bool) -> list[list[Any]]:
     return table
 
 
-def time_bootstrap(replicates: int, with_r: bool) -> list[list[Any]]:
-    columns = simulate(PROTOCOL_ROWS, gaps=True)
+def time_bootstrap(replicates: int, seed: int) -> list[list[Any]]:
+    columns = simulate(PROTOCOL_ROWS, seed, gaps=True)
 
     def whole_protocol() -> None:
         analysis = Analysis.of(columns, WITH_CURVES)
         analysis.result(analysis.resample(range(replicates)))
 
     Analysis.of(columns, WITH_CURVES)
-    ours = seconds(lambda: Analysis.of(columns, PLANS["arms"]).resample(range(replicates)))
+    ours = cpu_seconds(lambda: Analysis.of(columns, PLANS["arms"]).resample(range(replicates)))
     plain: list[Any] = [f"{replicates} replicates of 20 imputations, {PROTOCOL_ROWS:,} rows", ours]
-    if with_r:
-        peer = replicates * run_r("replicate", columns, 3)["seconds"]
+    if has_r(*R_PACKAGES):
+        peer = replicates * run_r("prognosis", columns, "replicate", 3)["seconds"]
         plain += [peer, "mice, glmer", peer / ours]
-    return [plain, ["The same with fractional polynomials and cross-validation", seconds(whole_protocol)]]
+    return [plain, ["The same with fractional polynomials and cross-validation", cpu_seconds(whole_protocol)]]
 
 
 def time_workers(replicates: int) -> str:
@@ -139,14 +111,12 @@ def time_workers(replicates: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_seed(__doc__)
     parser.add_argument("rows", type=int, nargs="*", default=[PROTOCOL_ROWS, 50_000])
     parser.add_argument("--replicates", type=int, default=500)
     options = parser.parse_args()
-    with_r = has_r()
-    with threadpool_limits(1):
-        table = [line for rows in options.rows for line in time_fits(rows, with_r)]
-        table += time_bootstrap(options.replicates, with_r)
+    table = [line for rows in options.rows for line in time_fits(rows, options.seed)]
+    table += time_bootstrap(options.replicates, options.seed)
     headers = ["", "CPU s", "R, CPU s", "R's fastest", "times faster", "largest difference"][: max(map(len, table))]
     print(tabulate(table, headers, floatfmt=("", ".4f", ".2f", "", ".0f", ".0e")))
     print(time_workers(options.replicates))

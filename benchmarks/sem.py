@@ -2,22 +2,17 @@
 
 Each figure is the median CPU time on one thread, from columns in memory and a model's text to estimates, standard
 errors and fit indices. Nothing is kept from one repeat to the next. Start-up and file reading are left out.
+The seed draws the rows, with replacement, from the cohort that the tests use.
 """
 
-import argparse
 import json
-import os
-import shutil
-import subprocess
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
-from threadpoolctl import threadpool_limits
 
+from benchmarks.peers import cpu_seconds, has_r, parser_with_seed, run_peer, run_r, succeeds
 from moodbase.analyse.reading import read_data
 from scoring.adjustment.declaration import parse_declaration
 from scoring.adjustment.study import Study
@@ -70,30 +65,17 @@ def plain(table: Table, text: str) -> None:
     fit_ml(model, Sample.of(table, model.observed))
 
 
-def seconds(work: Callable[[], None]) -> float:
-    runs = []
-    for _ in range(11):
-        started = time.process_time()
-        work()
-        runs.append(time.process_time() - started)
-    return float(np.median(runs))
-
-
-def peer(command: list[str], probe: list[str]) -> dict[str, float]:
-    if not shutil.which(command[0]) or subprocess.run([command[0], *probe], capture_output=True).returncode:
-        return {}
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, env=environment, check=True).stdout)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_seed(__doc__)
     parser.add_argument("--semopy", default=sys.executable, metavar="PYTHON", help="an interpreter that has semopy")
     options = parser.parse_args()
     data = read_data(COHORT)
-    table = {name: data.numbers(name) if data.is_numeric(name) else data.text(name) for name in data.names}
-    rows = np.random.default_rng(1).integers(len(data), size=LARGE)
-    large = {name: column[rows] for name, column in table.items()}
+    cohort = {name: data.numbers(name) if data.is_numeric(name) else data.text(name) for name in data.names}
+    random = np.random.default_rng(options.seed)
+    table, large = (
+        {name: column[rows] for name, column in cohort.items()}
+        for rows in (random.integers(len(data), size=size) for size in (len(data), LARGE))
+    )
     plain_models = {"ML, final model": REGRESSED, "ML, one factor": DECLARATION.one_factor()}
     work = {
         "the whole paper": lambda: whole_paper(table),
@@ -102,14 +84,13 @@ def main() -> None:
         "WLSMV, 3,507 rows": lambda: ordinal(table),
         **{name: lambda text=text: plain(table, text) for name, text in plain_models.items()},
     }
-    with threadpool_limits(1):
-        ours = {name: seconds(each) for name, each in work.items()}
+    ours = {name: cpu_seconds(each, 11) for name, each in work.items()}
 
-    script = Path(__file__).with_suffix(".R")
-    peers = {
-        "lavaan": peer(["Rscript", str(script), str(COHORT)], ["-e", "library(lavaan)"]),
-        "semopy": peer([options.semopy, "-c", SEMOPY, str(COHORT), json.dumps(plain_models)], ["-c", "import semopy"]),
-    }
+    peers = {}
+    if has_r("lavaan"):
+        peers["lavaan"] = run_r("sem", table)
+    if succeeds(options.semopy, "-c", "import semopy"):
+        peers["semopy"] = run_peer([options.semopy, "-c", SEMOPY], table, json.dumps(plain_models))
     theirs = {
         name: [package, taken, taken / ours[name]] for package, times in peers.items() for name, taken in times.items()
     }

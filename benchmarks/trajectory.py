@@ -3,19 +3,12 @@
 Each side fits the same rows, in-process, with errors clustered by patient; then it fits and predicts ten folds.
 """
 
-import argparse
-import shutil
-import subprocess
-import tempfile
-import time
-from collections.abc import Callable
 from datetime import date
-from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
-from threadpoolctl import threadpool_limits
 
+from benchmarks.peers import cpu_seconds, has_r, parser_with_seed, run_r
 from moodbase.demo.simulator import simulate
 from predictions.episodes import derive_episodes
 from predictions.timeline import Timeline, to_days
@@ -24,43 +17,9 @@ from predictions.trajectory.model import fit_model
 from predictions.trajectory.validation import cross_validate, patient_folds
 from registry.instruments import INSTRUMENTS
 
-R_FITS = """
-rows <- read.csv(commandArgs(TRUE)[1])
-plain <- function(rows, ...) glm(relapsed ~ . - patient - fold, binomial("cloglog"), rows, ...)
-fit <- function(rows) {
-  model <- plain(rows)
-  scores <- rowsum(residuals(model, "working") * weights(model, "working") * model.matrix(model), rows$patient)
-  model$errors <- sqrt(diag(vcov(model) %*% crossprod(scores) %*% vcov(model)) * nrow(scores) / (nrow(scores) - 1))
-  model
-}
-cpu <- function(work) sum(system.time(work)[1:2])
-one <- median(replicate(3, cpu(fit(rows))))
-model <- fit(rows)
-ten <- cpu(for (k in 0:9) predict(plain(rows[rows$fold != k, ], start = coef(model)), rows[rows$fold == k, ]))
-cat(one, ten, sprintf("%.12f", c(coef(model), model$errors)))
-"""
 
-
-def cpu_seconds(work: Callable[[], object]) -> float:
-    seconds = []
-    for _ in range(3):
-        started = time.process_time()
-        work()
-        seconds.append(time.process_time() - started)
-    return float(np.median(seconds))
-
-
-def run_r(columns: dict[str, np.ndarray]) -> np.ndarray:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "rows.csv"
-        np.savetxt(path, np.column_stack(list(columns.values())), delimiter=",", header=",".join(columns), comments="")
-        done = subprocess.run(["Rscript", "-e", R_FITS, path], capture_output=True, text=True, check=True)
-    return np.array(done.stdout.split(), dtype=float)
-
-
-def measure(patients: int) -> dict[str, object]:
-
-    forms = simulate(patients=patients, seed=patients, ends_on=date(2026, 1, 1)).responses
+def measure(patients: int, seed: int) -> dict[str, object]:
+    forms = simulate(patients=patients, seed=seed, ends_on=date(2026, 1, 1)).responses
     phq9, gad7 = (
         Timeline.of(
             forms[key]["patient"],
@@ -69,7 +28,7 @@ def measure(patients: int) -> dict[str, object]:
         )
         for key in ("phq9", "gad7")
     )
-    episodes, random = derive_episodes(phq9), np.random.default_rng(0)
+    episodes, random = derive_episodes(phq9), np.random.default_rng(seed)
     predictors = {
         "phq9_remission": episodes.remission_score,
         "previous_episodes": np.minimum(episodes.earlier_remissions, 1),
@@ -79,29 +38,28 @@ def measure(patients: int) -> dict[str, object]:
     }
     rows = find_intervals(episodes, find_landmarks(episodes, predictors, gad7))
     model, fold = fit_model(rows), patient_folds(rows.patient, random)
-    ours = cpu_seconds(lambda: fit_model(rows)), cpu_seconds(lambda: cross_validate(rows, fold, model))
+    ours = cpu_seconds(lambda: fit_model(rows), 3), cpu_seconds(lambda: cross_validate(rows, fold, model), 3)
     result: dict[str, object] = {
         "visits": len(phq9.day),
-        "episodes, s": cpu_seconds(lambda: derive_episodes(phq9)),
+        "episodes, s": cpu_seconds(lambda: derive_episodes(phq9), 3),
         "rows": len(rows),
         "fit, s": ours[0],
         "ten folds, s": ours[1],
     }
-    if shutil.which("Rscript"):
+    if has_r():
         features = dict(zip(FEATURES, np.where(np.isnan(rows.features), model.means, rows.features).T, strict=True))
-        labels = {"relapsed": rows.relapsed, "patient": rows.patient, "fold": fold}
-        theirs = run_r(labels | {"log_gap": np.log(rows.gap_months)} | features)
+        labels = {"relapsed": rows.relapsed.astype(int), "patient": rows.patient, "fold": fold}
+        theirs = np.array(run_r("trajectory", labels | {"log_gap": np.log(rows.gap_months)} | features))
         difference = np.abs(theirs[2:] - np.append(model.coefficients, np.sqrt(np.diag(model.covariance)))).max()
         result |= {"fit, times R": theirs[0] / ours[0], "folds, times R": theirs[1] / ours[1], "differs by": difference}
     return result
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_seed(__doc__)
     parser.add_argument("--patients", type=int, nargs="+", default=[6_000, 100_000])
-    arguments = parser.parse_args()
-    with threadpool_limits(1):
-        print(tabulate([measure(patients) for patients in arguments.patients], headers="keys", floatfmt=".3g"))
+    options = parser.parse_args()
+    print(tabulate([measure(patients, options.seed) for patients in options.patients], headers="keys", floatfmt=".3g"))
 
 
 if __name__ == "__main__":

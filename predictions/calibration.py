@@ -9,6 +9,7 @@ import numpy as np
 from predictions.timeline import first_rows
 
 ACCEPTABLE_RATIO = (0.8, 1.25)
+ACCEPTABLE_SLOPE = (0.7, 1.3)
 # Fewer say nothing about calibration, and their row in a report would be close to one patient's outcome.
 FEWEST_PATIENTS = 10
 
@@ -37,6 +38,11 @@ class Ratio:
     def clearly_off(self) -> bool:
         """Grounds for withholding the number: no acceptable ratio lies in the interval."""
         return self.low > ACCEPTABLE_RATIO[1] or self.high < ACCEPTABLE_RATIO[0]
+
+
+def slope_is_clearly_off(low: float, high: float) -> bool:
+    """Grounds for withholding the number: no acceptable slope lies in the interval."""
+    return low > ACCEPTABLE_SLOPE[1] or high < ACCEPTABLE_SLOPE[0]
 
 
 def observed_to_expected(

@@ -101,7 +101,7 @@ class ExplainedRisk:
 
     @property
     def cautions(self) -> list[str]:
-        doubtful = self.version.parameters.get("doubtful", {})
+        doubtful = self.version.parameters["doubtful"]
         sentence = _("%(group)s: relapse was %(ratio).1f times as common in this group as the model predicted.")
         return [
             sentence % {"group": GROUP_LABELS[key], "ratio": doubtful[key]} for key in self.groups if key in doubtful

@@ -12,7 +12,7 @@ from django.utils import timezone
 from predictions.episodes import Episodes, derive_episodes
 from predictions.timeline import DAWN, Timeline, to_dates, to_days
 from registry.details import CONDITIONS
-from registry.models import Patient, Site
+from registry.models import Site
 from registry.reading import Details, Patients, Responses, in_chunks, read_details, read_patients, read_responses
 
 ADULT_AGE = 18
@@ -126,14 +126,9 @@ class Records:
 
 
 def read_records(
-    patient_ids: Collection[int] | None = None,
-    *,
-    as_of: int | None = None,
-    today: date | None = None,
-    kinds: Collection[str] = EXPLORING_KINDS,
+    *, as_of: int | None = None, today: date | None = None, kinds: Collection[str] = EXPLORING_KINDS
 ) -> Records:
-    enrolled = Patient.objects.enrolled(as_of)
-    patients = read_patients(enrolled if patient_ids is None else enrolled.filter(pk__among=patient_ids))
+    patients = read_patients(as_of=as_of)
     # In chunks, because the driver's rows take several times the memory of the arrays that they become.
     chunks = [chunk.id for chunk in in_chunks(patients)] or [patients.id]
     forms = [read_responses(["phq9", "gad7"], ids, as_of=as_of) for ids in chunks]

@@ -1,18 +1,16 @@
 """Episodes, states and relapse risks, by the same code for one patient's chart and for a whole registry."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from predictions.cohort import episode_fates
 from predictions.episodes import LONGEST_GAP_DAYS
-from predictions.predictors import exploratory_predictors, protocol_predictors
+from predictions.predictors import protocol_predictors
 from predictions.prognosis.equation import Equation
-from predictions.records import Records, read_records
+from predictions.records import Records
 from predictions.timeline import DAYS_PER_MONTH, Table, pick, rows_of, to_dates, to_days
 from predictions.trajectory.landmarks import feature_matrix, find_landmarks
 from predictions.trajectory.model import HORIZON_MONTHS, LandmarkModel
@@ -44,17 +42,6 @@ class Models:
     @cached_property
     def landmark_model(self) -> LandmarkModel | None:
         return LandmarkModel.from_parameters(self.trajectory.parameters) if self.trajectory else None
-
-
-def assess(
-    patient_ids: Collection[int] | None = None,
-    *,
-    as_of: int | None = None,
-    today: date | None = None,
-    models: Models | None = None,
-) -> "Assessment":
-    """Assess these patients, or everyone. The caller has already decided who may see them."""
-    return Assessment(read_records(patient_ids, as_of=as_of, today=today), models or Models.active())
 
 
 class Assessment:
@@ -99,12 +86,6 @@ class Assessment:
             **dict(zip(("risk", "low", "high"), risks, strict=True)),
             "no_risk": no_risk,
         }
-
-    @cached_property
-    def episodes_with_predictors(self) -> Table:
-        in_fit = episode_fates(self.derived, self.records) == "analysed"
-        exploratory = exploratory_predictors(self.derived, self.records)
-        return self.episodes | self.predictors | exploratory | {"in_static_fit": in_fit}
 
     @cached_property
     def landmarks(self) -> Table:

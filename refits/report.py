@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from registry.plots import Plot
 
-__all__ = ["Block", "Facts", "Include", "Notice", "Plot", "Section", "Table", "Text"]
+__all__ = ["Block", "Facts", "Include", "Notice", "Plot", "Section", "Table", "Text", "p_value"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,12 @@ class Notice:
 
 @dataclass(frozen=True, slots=True)
 class Facts:
+    """Labels and their values. A value that is a list gets a line for each entry."""
+
     pairs: Sequence[tuple[Any, Any]]
+
+    def lines(self) -> list[tuple[Any, list[Any]]]:
+        return [(label, value if isinstance(value, list) else [value]) for label, value in self.pairs]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +89,15 @@ class Section:
         return [(type(block).__name__, block) for block in self.blocks]
 
 
+class _PValue(float):
+    pass
+
+
+def p_value(p: float | None) -> float | None:
+    """Mark a table's cell, so that the page gives it to three places or as "< 0.001". The CSV has all of it."""
+    return None if p is None else _PValue(p)
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
@@ -95,6 +109,8 @@ def _is_blank(value: Any) -> bool:
 def _shown(value: Any, digits: int) -> str:
     if _is_blank(value):
         return "–"
+    if isinstance(value, _PValue):
+        return "<\N{NO-BREAK SPACE}0.001" if value < 0.001 else f"{value:.3f}"
     if isinstance(value, bool):
         return _("Yes") if value else _("No")
     if _is_number(value):

@@ -35,10 +35,6 @@ def active_version(kind: str, variant: str = "") -> Version | None:
     return active_versions().get((kind, variant))
 
 
-def get_version(kind: str, number: int, variant: str = "") -> Version:
-    return _version(*Version.objects.values_list("pk", "created_at").get(kind=kind, variant=variant, number=number))
-
-
 def latest_version(kind: str, variant: str = "") -> Version | None:
     """The last fit to the whole registry, whether or not it is active."""
     versions = Version.objects.filter(kind=kind, variant=variant, is_subset=False).order_by("number")

@@ -97,7 +97,7 @@ class FormChooser:
 
 
 def _closed_test(best: Callable[[Sequence[Powers]], tuple[Powers, float]], scaled: Form) -> Choice:
-    (_, linear), (one_power, first), (two_powers, second) = map(best, ([LINEAR], FIRST_DEGREE, SECOND_DEGREE))
+    (_, linear), (one_power, first), (two_powers, second) = best([LINEAR]), best(FIRST_DEGREE), best(SECOND_DEGREE)
     p_nonlinear = float(chdtrc(3, max(linear - second, 0)))
     p_second_degree = float(chdtrc(2, max(first - second, 0)))
     if p_nonlinear > SIGNIFICANCE:

@@ -68,3 +68,8 @@ def required_sample(
         nagelkerke=explained / ceiling if nagelkerke is None else nagelkerke,
         criteria=criteria,
     )
+
+
+def protocol_sample(parameters: int) -> SampleSize:
+    """With the rate of relapse and the fit that the PREDICTR protocol expects."""
+    return required_sample(parameters=parameters, prevalence=0.2, cox_snell=0.0945)

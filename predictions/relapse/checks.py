@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from django.utils.translation import gettext as _
 
-from predictions.calibration import ACCEPTABLE_RATIO
+from predictions.calibration import ACCEPTABLE_RATIO, ACCEPTABLE_SLOPE
 from predictions.prognosis.study import TOLERABLE_FAILURES
 from predictions.relapse.cohort import NEEDED, OUTCOME
-from predictions.relapse.groups import ACCEPTABLE_SLOPE
 from predictions.timeline import Table
 from refits.kinds import Check
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from predictions.cohort import read_cohort
 from predictions.predictors import FEWEST_DIFFERING, PROTOCOL
-from predictions.prognosis.sample_size import required_sample
+from predictions.prognosis.sample_size import protocol_sample
 from predictions.prognosis.study import Plan
 from predictions.timeline import Table
 
 OUTCOME, STRICT_OUTCOME, ARM = "relapse", "relapse_strict", "treated"
 CONTINUOUS = ("phq9_remission", "gad7", "phq9_baseline")
 # The protocol's own calculation, which gives 722 episodes and 145 relapses.
-NEEDED = required_sample(parameters=8, prevalence=0.2, cox_snell=0.0945)
+NEEDED = protocol_sample(parameters=8)
 
 
 def analysed_rows(as_of: int | None = None, today: date | None = None) -> Table:

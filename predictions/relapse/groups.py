@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from predictions.calibration import FEWEST_PATIENTS, observed_to_expected
+from predictions.calibration import FEWEST_PATIENTS, observed_to_expected, slope_is_clearly_off
 from predictions.prognosis.arrays import NORMAL_95
 from predictions.prognosis.equation import Prediction
 from predictions.prognosis.performance import measure
 
-ACCEPTABLE_SLOPE = (0.7, 1.3)
 FEWEST_OF_EACH_OUTCOME = 10
 
 
@@ -33,7 +32,7 @@ def _validate(outcome: np.ndarray, linear: np.ndarray, risk: np.ndarray) -> dict
     slope_is_off = False
     if measures and measures.slope is not None and measures.slope_se is not None:
         margin = NORMAL_95 * measures.slope_se
-        slope_is_off = measures.slope + margin < ACCEPTABLE_SLOPE[0] or measures.slope - margin > ACCEPTABLE_SLOPE[1]
+        slope_is_off = slope_is_clearly_off(measures.slope - margin, measures.slope + margin)
     return {
         "ratio": asdict(ratio),
         "measures": asdict(measures) if measures else None,

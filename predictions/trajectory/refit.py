@@ -7,22 +7,20 @@ import numpy as np
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from predictions.calibration import ACCEPTABLE_RATIO
+from predictions.calibration import ACCEPTABLE_RATIO, ACCEPTABLE_SLOPE
 from predictions.monitoring.report import drift_warnings
 from predictions.prognosis.errors import PrognosisError
-from predictions.prognosis.sample_size import required_sample
+from predictions.prognosis.sample_size import protocol_sample
 from predictions.records import FITTING_KINDS, read_records
 from predictions.trajectory import development
 from predictions.trajectory.landmarks import Intervals
 from predictions.trajectory.model import TERMS, LandmarkModel, fit_model
 from predictions.trajectory.report import report_sections
-from predictions.trajectory.validation import ACCEPTABLE_SLOPE
 from refits.kinds import Check, Fit, Kind, Outcome, RefitError
 from refits.models import Version
 from refits.report import Section
 
-# The protocol's expected relapse rate and fit, for every term but the intercept.
-NEEDED = required_sample(parameters=len(TERMS) - 1, prevalence=0.2, cox_snell=0.0945)
+NEEDED = protocol_sample(parameters=len(TERMS) - 1)
 LARGEST_QUIET_MOVE = 0.05
 
 

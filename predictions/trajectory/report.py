@@ -6,6 +6,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from predictions.group_notices import group_notices
 from predictions.labels import GROUP_LABELS, LABELS
 from predictions.monitoring.report import monitoring_section
 from predictions.prognosis.arrays import NORMAL_95
@@ -20,20 +21,37 @@ Json = dict[str, Any]
 def report_sections(version: Version) -> list[Section]:
     report, parameters = version.report, version.parameters
     return [
-        _data(report, parameters),
+        _summary(report, parameters),
+        _data(report),
         _model(parameters),
         _discrimination(report["discrimination"]),
         _calibration(report),
-        _groups(report["groups"], parameters),
+        _groups(report["groups"]),
         _other_sites_and_dates(report["left_out_sites"], report["split"]),
         _scheduled(report["scheduled"], parameters),
         monitoring_section(version),
     ]
 
 
-def _data(report: Json, parameters: Json) -> Section:
+def _summary(report: Json, parameters: Json) -> Section:
+    introduction = _(
+        "The PREDICTR protocol predicts once, at remission. This model is moodbase’s addition to it: at each "
+        "relapse-free visit in the next two years, a landmark, it uses what was known by then."
+    )
+    finding = _(
+        "Its average six-month risk is %(risk).0f in 100. Given one patient who had relapsed by the next visit and one "
+        "who had not, it gave the first the higher risk about %(model).0f times in 100. The latest PHQ-9 alone did so "
+        "%(latest_phq9).0f times, and chance would give 50."
+    )
+    shares = {key: report["discrimination"][key]["estimate"] for key in ("model", "latest_phq9")}
+    figures = {key: 100 * share for key, share in (shares | {"risk": parameters["average_risk"]}).items() if share}
+    findings = [Text(finding % figures)] if len(figures) == 3 else []
+    return Section(_("Summary"), [Text(introduction), *findings, *group_notices(parameters)])
+
+
+def _data(report: Json) -> Section:
     data, needed = report["data"], report["needed"]
-    of_needed = _("%(have)s, of %(need)s needed")
+    of_needed = _("%(have)s (%(need)s are needed)")
     facts = [
         (
             _("Patients seen after a remission"),
@@ -44,13 +62,8 @@ def _data(report: Json, parameters: Json) -> Section:
         (_("Rows (a landmark and a later interval)"), f"{data['rows']:,}"),
         (_("Median months to the next visit"), f"{data['median_gap_months']:.1f}"),
         (_("Died in remission (counted up to their last visit)"), f"{data['died_in_remission']:,}"),
-        (_("Average six-month risk"), _("%(risk).0f in 100") % {"risk": 100 * parameters["average_risk"]}),
     ]
-    introduction = _(
-        "The PREDICTR protocol predicts once, at remission. This model is moodbase’s addition to it: at each "
-        "relapse-free visit in the next two years, a landmark, it uses what was known by then."
-    )
-    blocks: list[Block] = [Text(introduction), Facts(facts)]
+    blocks: list[Block] = [Facts(facts)]
     if missing := [[LABELS[name], n, 100 * n / data["landmarks"]] for name, n in data["missing"].items() if n]:
         columns = [_("Feature"), _("Landmarks without it"), _("Per cent")]
         blocks.append(Table("missing", _("Missing data"), columns, missing, _("A missing value takes the mean."), 1))
@@ -146,21 +159,15 @@ def _calibration_plot(tenths: list[Json]) -> Plot:
     )
 
 
-def _groups(groups: Json, parameters: Json) -> Section:
+def _groups(groups: Json) -> Section:
     text = _(
         "The protocol left out patients with major physical illness, so the model is tested in each condition. "
         "Where it is clearly miscalibrated, with an interval wholly outside 0.8 to 1.25 (or 0.7 to 1.3 for the "
         "slope), the chart gives those patients no number."
     )
     rows = {GROUP_LABELS[group]: performance for group, performance in groups.items()}
-    blocks: list[Block] = [Text(text), _performance_table("by-condition", _("By condition"), _("Condition"), rows)]
-    withheld = "; ".join(str(GROUP_LABELS[key]) for key in parameters["withheld"])
-    warned = "; ".join(str(GROUP_LABELS[key]) for key in parameters["doubtful"] if key not in parameters["withheld"])
-    if withheld:
-        blocks.append(Notice(_("The risk is withheld in: %s.") % withheld, "warning"))
-    if warned:
-        blocks.append(Notice(_("The chart says how far off the risk was in: %s.") % warned))
-    return Section(_("Conditions"), blocks)
+    table = _performance_table("by-condition", _("By condition"), _("Condition"), rows)
+    return Section(_("Conditions"), [Text(text), table])
 
 
 def _other_sites_and_dates(left_out: Json | None, split: Json) -> Section:
@@ -207,10 +214,10 @@ def _ratio_table(slug: str, title: str, first_column: str, ratios: Json) -> Tabl
 
 
 def _performance_table(slug: str, title: str, first_column: str, performances: dict[Any, Json]) -> Table:
-    columns = [first_column, _("Patients"), _("Relapses"), _("AUC"), _("Slope")]
+    columns = [first_column, _("Patients"), _("Relapses"), _("AUC"), _("Slope"), _("95% from"), _("95% to")]
     columns += [_("Found over expected"), _("95% from"), _("95% to")]
     rows = [
-        [name, each["patients"], each["relapses"], each["auc"], each["slope"]["estimate"], *_interval(each["ratio"])]
+        [name, each["patients"], each["relapses"], each["auc"], *_interval(each["slope"]), *_interval(each["ratio"])]
         for name, each in performances.items()
     ]
     return Table(slug, title, columns, rows)

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from predictions.calibration import Ratio, observed_to_expected
+from predictions.calibration import Ratio, observed_to_expected, slope_is_clearly_off
 from predictions.prognosis.arrays import NORMAL_95
 from predictions.prognosis.errors import PrognosisError
+from predictions.prognosis.performance import TIE_DECIMALS
 from predictions.trajectory.cloglog import clustered_covariance, fit_cloglog, probability
 from predictions.trajectory.landmarks import FEATURES, Intervals
 from predictions.trajectory.model import LandmarkModel, fit_model
 
 FOLDS = 10
 RESAMPLES = 500
-ACCEPTABLE_SLOPE = (0.7, 1.3)
 # With fewer, the clustered interval is too narrow, and would withhold the risk from small groups by chance.
 _FEWEST_RELAPSES_FOR_A_SLOPE = 20
 
@@ -35,7 +35,7 @@ class Performance:
 
     @property
     def clearly_off(self) -> bool:
-        return self.ratio.clearly_off or self.slope.high < ACCEPTABLE_SLOPE[0] or self.slope.low > ACCEPTABLE_SLOPE[1]
+        return self.ratio.clearly_off or slope_is_clearly_off(self.slope.low, self.slope.high)
 
 
 @dataclass(frozen=True)
@@ -138,8 +138,7 @@ class _Ranking:
     """Scores sorted once, so that each resample's AUC costs a running sum."""
 
     def __init__(self, score: np.ndarray, outcome: np.ndarray) -> None:
-        # Rounded so that equal patients tie.
-        score = score.round(10)
+        score = score.round(TIE_DECIMALS)
         self._events, others = np.flatnonzero(outcome), np.flatnonzero(~outcome)
         self._others = others[np.argsort(score[others])]
         self._below = np.searchsorted(score[self._others], score[self._events], side="left")

@@ -2,6 +2,12 @@
 
 from datetime import date, timedelta
 
+import numpy as np
+from django.utils import timezone
+
+from predictions.records import SCORING_KINDS, Records
+from predictions.risk import Assessment, Models
+from registry.reading import read_details, read_patients, read_responses
 from tests.factories import add_detail, add_response, make_patient
 
 START = date(2020, 1, 1)
@@ -20,3 +26,12 @@ def patient_with(phq9, *, gad7=(), details=(), site=None, born=date(1980, 1, 1))
     for kind, value, *days in details:
         add_detail(patient, kind, value, *map(day, days))
     return patient
+
+
+def assess(ids=None, *, today=None, models=None):
+    """These patients, or everyone, as a chart or a worklist reads them."""
+    patients = read_patients()
+    patients = patients[np.isin(patients.id, patients.id if ids is None else ids)]
+    forms, details = read_responses(["phq9", "gad7"], patients.id), read_details(SCORING_KINDS, patients.id)
+    records = Records(patients, forms["phq9"], forms["gad7"], details, today or timezone.localdate())
+    return Assessment(records, models or Models.active())

@@ -9,13 +9,13 @@ from django.utils.html import strip_tags
 from predictions.panel import RiskPanel
 from predictions.prognosis.equation import Equation, Predictor
 from predictions.prognosis.forms import Form
-from predictions.risk import Models, assess
+from predictions.risk import Models
 from predictions.trajectory.landmarks import FEATURES
 from predictions.trajectory.model import TERMS, LandmarkModel
 from refits.kinds import Outcome
 from refits.versions import activate, add_version, save_kind_settings
 from tests.factories import add_detail, add_response
-from tests.predictions.histories import START, day, patient_with
+from tests.predictions.histories import START, assess, day, patient_with
 
 pytestmark = pytest.mark.django_db
 
@@ -254,7 +254,7 @@ def test_everyone_at_once_equals_each_alone_and_versions_can_be_pinned(models, d
 
     with django_assert_max_num_queries(3):
         together = assess(today=day(300), models=models)
-    for table in ("episodes_with_predictors", "landmarks", "status"):
+    for table in ("episodes", "predictors", "landmarks", "status"):
         for name, column in getattr(together, table).items():
             expected = np.concatenate([getattr(each, table)[name] for each in alone])
             (np.testing.assert_allclose if column.dtype == float else np.testing.assert_array_equal)(column, expected)
@@ -264,5 +264,5 @@ def test_everyone_at_once_equals_each_alone_and_versions_can_be_pinned(models, d
 def test_an_empty_registry_gives_empty_tables(models):
     assessment = assess()
 
-    for table in (assessment.episodes_with_predictors, assessment.landmarks, assessment.status):
+    for table in (assessment.episodes, assessment.landmarks, assessment.status):
         assert {len(column) for column in table.values()} == {0}

@@ -15,12 +15,11 @@ from predictions.relapse.report.wording import (
     Report,
     number,
     odds_ratio,
-    p_value,
     site_name,
     term_label,
     with_interval,
 )
-from refits.report import Block, Facts, Notice, Plot, Section, Table, Text
+from refits.report import Block, Facts, Notice, Plot, Section, Table, Text, p_value
 
 PUBLISHED_ODDS_RATIOS = {"phq9_remission": 1.13, "phq9_baseline": 1.07}
 FORMS = {"linear": gettext_lazy("Linear"), "fp1": gettext_lazy("One power"), "fp2": gettext_lazy("Two powers")}

@@ -4,7 +4,7 @@ import shlex
 
 from django.utils.translation import gettext as _
 
-from predictions.labels import GROUP_LABELS
+from predictions.group_notices import group_notices
 from predictions.predictors import FEWEST_DIFFERING
 from predictions.relapse.checks import pooled
 from predictions.relapse.report.wording import Report, listed, number, pooled_interval, with_interval
@@ -41,16 +41,7 @@ def summary(report: Report, parameters: Report) -> Section:
             "or when under %(fewest)d patients differ from the rest in it."
         )
         blocks.append(Notice(text % {"names": listed(report["left_out"]), "fewest": FEWEST_DIFFERING}, "warning"))
-    if parameters["withheld"]:
-        groups = "; ".join(str(GROUP_LABELS[key]) for key in parameters["withheld"])
-        text = _("The model is clearly miscalibrated in these groups, so their charts show no risk: %(groups)s.")
-        blocks.append(Notice(text % {"groups": groups}, "warning"))
-    if parameters["doubtful"].keys() - parameters["withheld"]:
-        groups = "; ".join(
-            str(GROUP_LABELS[key]) for key in parameters["doubtful"] if key not in parameters["withheld"]
-        )
-        text = _("The model is probably miscalibrated in these groups, so their risks carry a warning: %(groups)s.")
-        blocks.append(Notice(text % {"groups": groups}, "warning"))
+    blocks += group_notices(parameters)
     adjusted_c = with_interval(validation["c"], validation["c_low"], validation["c_high"])
     rows: list[list[str | None]] = [
         [_("Patients"), f"{main['n']:,}", f"{PUBLISHED_PATIENTS:,}"],

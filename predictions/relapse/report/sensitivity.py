@@ -11,14 +11,13 @@ from predictions.relapse.report.wording import (
     interval_of,
     listed,
     odds_ratio,
-    p_value,
     pooled_interval,
     site_name,
     term_label,
     with_interval,
 )
 from predictions.relapse.settings import BIAS_DOMAINS, JUDGEMENTS
-from refits.report import Block, Notice, Section, Table, Text
+from refits.report import Block, Notice, Section, Table, Text, p_value
 
 
 def analyses(report: Report) -> Section:

@@ -69,10 +69,6 @@ def unbroken(text: str) -> str:
     return text.replace(" ", "\N{NO-BREAK SPACE}")
 
 
-def p_value(p: float | None) -> str | None:
-    return None if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
 def interval_of(measures: Report | None, key: str) -> Interval:
     """A measure and its 95% interval. Observed over expected needs `n` and `events` beside it."""
     if not measures or (value := measures[key]) is None:

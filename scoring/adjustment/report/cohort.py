@@ -5,10 +5,10 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from refits.report import Block, Table, Text
+from refits.report import Block, Table, Text, p_value
 from registry.details import DETAIL_KINDS
 from scoring.adjustment.measures import condition_in_a_sentence
-from scoring.adjustment.report.common import Part, Report, Writer, label, p_value
+from scoring.adjustment.report.common import Part, Report, Writer, label
 
 
 def flow(report: Report, counts: Part) -> list[Block]:

@@ -7,7 +7,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from refits.report import Block, Notice, Table
+from refits.report import Block, Notice, Table, p_value
 from scoring.adjustment.declaration import Declaration
 from scoring.adjustment.measures import MEASURES
 
@@ -57,10 +57,6 @@ def failure(part: Part | None, subject: Any = "") -> list[Block]:
         return []
     sentence = _("This could not be done. %(reason)s") % {"reason": part["failed"]}
     return [Notice(f"{subject}: {sentence}" if subject else sentence, "warning")]
-
-
-def p_value(p: float | None) -> float | str | None:
-    return "< 0.001" if p is not None and p < 0.001 else p
 
 
 def fit_table(slug: str, title: Any, fits: Mapping[str, Part], *, note: str = "", tested: bool = False) -> list[Block]:

@@ -6,11 +6,11 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from refits.report import Block, Facts, Include, Notice, Plot, Table, Text
+from refits.report import Block, Facts, Include, Notice, Table, Text
 from scoring.adjustment.declaration import PUBLISHED_MODELS, Declaration
 from scoring.adjustment.report.common import Part, Report, Writer, failure, fit_table, label, path_rows, standardised
 from scoring.adjustment.report.diagram import path_diagram
-from scoring.adjustment.report.plots import series_lines
+from scoring.scree import scree_plot
 
 
 def dimensions(report: Report, found: Part) -> list[Block]:
@@ -21,13 +21,6 @@ def dimensions(report: Report, found: Part) -> list[Block]:
         "baseline": _("One factor, correlated items"),
         "subscales": _("Factors: %(names)s") % {"names": ", ".join(report.declaration.subscales)},
     }
-    series = {"eigenvalues": _("These data"), "thresholds": _("Random data, 95th percentile")}
-    rows = [
-        {"number": number, "series": name, "eigenvalue": value}
-        for key, name in series.items()
-        for number, value in enumerate(found[key], 1)
-    ]
-    columns = {"series": _("Series"), "number": _("Factor"), "eigenvalue": _("Eigenvalue")}
     summary = _(
         "Factors by parallel analysis: %(factors)s. Eigenvalues of 1 or more: %(kaiser)s. The first is %(first).2f."
     ) % {
@@ -36,7 +29,7 @@ def dimensions(report: Report, found: Part) -> list[Block]:
         "first": found["eigenvalues"][0],
     }
     blocks: list[Block] = [
-        Plot(_("Scree plot"), series_lines(columns, list(series.values())), rows, columns, summary),
+        scree_plot(found, summary),
         *fit_table(
             "table-2",
             _("Table 2. Fit of the factor models"),

@@ -5,30 +5,16 @@ from typing import Any
 Spec = dict[str, Any]
 
 
-def _series(names: list[str]) -> Spec:
-    return {"field": "series", "type": "nominal", "title": None, "scale": {"domain": names}}
-
-
-def _axes(columns: dict[str, str]) -> Spec:
-    _, x, y = columns
-    return {
+def series_bars(columns: dict[str, str], names: list[str]) -> Spec:
+    series, x, y = columns
+    encoding = {
         "x": {"field": x, "type": "ordinal", "title": columns[x], "axis": {"labelAngle": 0}},
         "y": {"field": y, "type": "quantitative", "title": columns[y]},
+        "color": {"field": series, "type": "nominal", "title": None, "scale": {"domain": names}},
+        "xOffset": {"field": series, "sort": names},
         "tooltip": [{"field": field, "title": title} for field, title in columns.items()],
     }
-
-
-def series_lines(columns: dict[str, str], names: list[str]) -> Spec:
-    series = _series(names) | {"legend": {"symbolType": "stroke", "symbolSize": 400}}
-    return {
-        "mark": {"type": "line", "point": True},
-        "encoding": _axes(columns) | {"color": series, "strokeDash": series},
-    }
-
-
-def series_bars(columns: dict[str, str], names: list[str]) -> Spec:
-    offset = {"field": "series", "sort": names}
-    return {"mark": "bar", "encoding": _axes(columns) | {"color": _series(names), "xOffset": offset}}
+    return {"mark": "bar", "encoding": encoding}
 
 
 def roc_curve(columns: dict[str, str]) -> Spec:

@@ -5,18 +5,8 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from refits.report import Block, Notice, Table, Text
-from scoring.adjustment.report.common import (
-    Part,
-    Report,
-    Writer,
-    failure,
-    fit_table,
-    label,
-    p_value,
-    path_rows,
-    standardised,
-)
+from refits.report import Block, Notice, Table, Text, p_value
+from scoring.adjustment.report.common import Part, Report, Writer, failure, fit_table, label, path_rows, standardised
 from scoring.adjustment.report.models import overlap_table
 from scoring.adjustment.study import ALPHA, LONG_STANDING_YEARS
 
@@ -30,6 +20,10 @@ def _comparison(found: Part) -> list[Any]:
 
 def _comparison_columns() -> list[str]:
     return [_("CFI, free"), _("CFI, equal"), _("RMSEA, free"), _("RMSEA, equal"), _("Δχ²"), _("df"), "p"]
+
+
+def differing_splits(found: Part) -> list[str]:
+    return [label(name) for name, test in found["tests"].items() if test.get("corrected_p", 1) < ALPHA]
 
 
 def invariance(report: Report, found: Part) -> list[Block]:
@@ -59,7 +53,7 @@ def invariance(report: Report, found: Part) -> list[Block]:
             [0, 0, 3, 3, 3, 3, 1, 0, 3, 3],
         )
     ]
-    if rejected := [label(name) for name, test in done.items() if test["corrected_p"] < ALPHA]:
+    if rejected := differing_splits(found):
         sentence = _(
             "The groups differ by: %(splits)s. In a large cohort the test finds small differences; "
             "a fall in CFI of under 0.01 is usually taken as one that does not matter."

@@ -11,25 +11,6 @@ PALE, INK = "#dfe5e8", "#1b2a33"
 BAND_Z = 1.645
 
 
-def scree(factors: Result) -> Plot:
-    series = {_("These data"): factors["eigenvalues"], _("Random data (95th percentile)"): factors["thresholds"]}
-    rows = [
-        {"number": number, "series": name, "value": value}
-        for name, values in series.items()
-        for number, value in enumerate(values, start=1)
-    ]
-    columns = {"number": _("Component"), "series": _("Source"), "value": _("Eigenvalue")}
-    kind = _channel("series", "nominal", columns["series"], sort=list(series))
-    encoding = {
-        "x": _channel("number", "ordinal", columns["number"], axis={"labelAngle": 0}),
-        "y": _channel("value", "quantitative", columns["value"]),
-        "color": kind,
-        "strokeDash": kind | {"legend": None},
-    }
-    spec = {"mark": {"type": "line", "point": True, "tooltip": True}, "encoding": encoding}
-    return Plot(_("Scree plot"), spec, rows, columns, _("Components above the dashed line are more than noise."))
-
-
 def pattern(instrument: str, found: Result, names: list[str]) -> Plot:
     def by_factor(item: str) -> tuple[int, float]:
         sizes = [abs(value) for value in found["loadings"][item].values()]

@@ -9,6 +9,7 @@ from refits.report import Block, Notice, Table, Text
 from scoring.scales import hads
 from scoring.scales.report import plots
 from scoring.scales.report.names import Result, in_order, item_label, item_list, strength
+from scoring.scree import scree_plot
 
 
 def factors(instrument: str, structure: Result) -> Iterator[Block]:
@@ -22,7 +23,7 @@ def factors(instrument: str, structure: Result) -> Iterator[Block]:
             "The paper kept three factors. Both counts tend to miss a small factor that correlates with others."
         )
     yield Text(text)
-    yield plots.scree(found)
+    yield scree_plot(found, _("Components above the dashed line are more than noise."))
     pattern = found["pattern"]
     if "problem" in pattern:
         yield _failed(_("The factor pattern"), pattern)

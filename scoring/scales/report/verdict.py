@@ -77,7 +77,7 @@ def verdict(instrument: str, study: Result) -> Iterator[Block]:
             for key, score in analysed_scores(study).items()
             if use_of(score["reliability"]["lambda2"]) == use_of(use)
         ]:
-            facts.append((heading, "; ".join(scores) + "."))
+            facts.append((heading, scores))
     if facts:
         yield Facts(facts)
 
@@ -91,8 +91,9 @@ def key_to_verdicts() -> Text:
 
 
 def _sample(structure: Result) -> str:
-    text = _("This rests on {n:,} patients, with {imputed:,} answers imputed.")
-    text = text.format(n=structure["n"], imputed=structure["n_imputed"])
+    text = _("This rests on {n:,} patients.").format(n=structure["n"])
+    if imputed := structure["n_imputed"]:
+        text += " " + ngettext("{n:,} answer was imputed.", "{n:,} answers were imputed.", imputed).format(n=imputed)
     if structure["is_short_form"]:
         text += " " + _("Too few have answered all 14 items, so this is of the 10-item form.")
     return text
@@ -102,7 +103,7 @@ def _best_model(structure: Result) -> Result | None:
     return next((model for model in structure["models"] if model["name"] == structure["best_model"]), None)
 
 
-def _scales(instrument: str, structure: Result) -> str:
+def _scales(instrument: str, structure: Result) -> list[str]:
     sentences = [
         _("Items {items} form a {strength} scale (H = {h:.2f}).").format(
             items=item_list(instrument, scale["items"]), strength=strength(scale["h"]), h=scale["h"]
@@ -116,10 +117,10 @@ def _scales(instrument: str, structure: Result) -> str:
         )
         factors = ", ".join(scale["name"] for scale in best["scales"])
         sentences.append(text.format(model=best["name"], factors=factors, **best["cfa"]))
-    return " ".join(sentences)
+    return sentences
 
 
-def _weak_items(instrument: str, study: Result) -> str:
+def _weak_items(instrument: str, study: Result) -> list[str]:
     structure, found = study["structure"], []
     scaled = {item for scale in structure["supported"]["scales"] for item in scale["items"]}
     home = {item: score for score in main_scores(study).values() for item in score["items"]}
@@ -130,5 +131,5 @@ def _weak_items(instrument: str, study: Result) -> str:
         if item in home and home[item]["monotonicity"][item]["crit"] >= SERIOUS_CRIT:
             reasons.append(_("does not rise steadily with the other items"))
         if reasons:
-            found.append(f"{item_label(instrument, item)} ({'; '.join(reasons)})")
-    return ", ".join(found) + "." if found else _("None.")
+            found.append(f"{item_label(instrument, item)}: {'; '.join(reasons)}")
+    return found or [_("None")]

@@ -12,7 +12,6 @@ from jobs.work import work_off
 from moodbase.demo.fill import fill_registry
 from predictions.models import CalibrationCheck
 from predictions.monitoring.report import drift_warnings, monitoring_section
-from predictions.risk import assess
 from refits.kinds import RefitError
 from refits.models import Run
 from refits.runs import refit_now, start_run
@@ -21,7 +20,7 @@ from registry.instruments import INSTRUMENTS
 from registry.models import Source
 from registry.writing import DetailRow, IdentityRow, ResponseBatch, change
 from tests.factories import make_site, make_user
-from tests.predictions.histories import patient_with
+from tests.predictions.histories import assess, patient_with
 from tests.predictions.test_risk import add_static_model
 
 pytestmark = pytest.mark.django_db

@@ -58,7 +58,7 @@ def test_the_report_finds_the_structure_that_the_demo_is_drawn_from(client, firs
     assert version.summary == "HADS: 3 factors (Caci), with 2 scales to score. PHQ-9: 1 scale. GAD-7: 1 scale."
     assert active_version("scales") == version
     text = page_of(client, version)
-    assert "A6 restlessness (in none of these scales" in text
+    assert "A6 restlessness: in none of these scales" in text
     assert "Friedman: psychomotor agitation" in text
     assert client.get(reverse("refits:table", args=[version.pk, "hads-cfa"])).status_code == 200
 
