@@ -8,7 +8,7 @@ from jobs.queue import Periodic
 class ExchangeConfig(AppConfig):
     name = "exchange"
     periodic = [
-        Periodic("exchange.importing.tidying.tidy_up", timedelta(minutes=10)),
+        Periodic("exchange.importing.tidying.tidy_up", timedelta(minutes=2)),
         Periodic("exchange.exporting.snapshots.request_due", timedelta(hours=1)),
         Periodic("exchange.api.idempotency.forget_old_keys", timedelta(days=1)),
     ]

@@ -18,7 +18,7 @@ from registry.instruments import INSTRUMENTS, Instrument, Scale
 from registry.instruments.instrument import Floats, Scores
 from registry.instruments.packing import unpack
 from registry.models import ChangeSet, Detail, Patient, PatientEvent, Registry, Response
-from registry.sql import Among, fetch_arrays, fetch_columns
+from registry.sql import Among, fetch_arrays
 
 Ids = NDArray[np.int64]
 Days = NDArray[np.datetime64]
@@ -186,9 +186,11 @@ def changed_patients(since: int, until: int | None = None) -> Ids:
     changes = ChangeSet.objects.filter(number__gt=since)
     if until is not None:
         changes = changes.filter(number__lte=until)
-    enrolled = Patient.objects.filter(enrolment__in=changes).values_list("pk")
-    others = [model.objects.filter(change__in=changes).values_list("patient") for model in _TOUCHING]
-    return np.sort(_ids(fetch_columns(enrolled.union(*others), 1)[0]))
+    # Given a subquery, PostgreSQL would expect each change to be as large as an import, and read whole tables.
+    [ids] = fetch_arrays(changes.values_list("pk"), np.int64)
+    enrolled = Patient.objects.filter(Among(F("enrolment"), ids)).values_list("pk")
+    others = [model.objects.filter(Among(F("change"), ids)).values_list("patient") for model in _TOUCHING]
+    return np.sort(fetch_arrays(enrolled.union(*others), np.int64)[0])
 
 
 def changes_touching(patient: Patient) -> set[int]:
@@ -205,7 +207,3 @@ _TOUCHING: tuple[Any, ...] = (Response, Detail, PatientEvent)
 def _of(rows: QuerySet[Any], patients: PatientIds) -> QuerySet[Any]:
     # As a keyword, Django would inspect each id in case it is a model.
     return rows if patients is None else rows.filter(Among(F("patient"), patients))
-
-
-def _ids(column: tuple[int, ...]) -> Ids:
-    return np.array(column, dtype=np.int64)

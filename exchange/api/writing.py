@@ -1,6 +1,7 @@
 """Patients and responses from a site's own systems, through the registry's one write path."""
 
 import math
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,11 +28,12 @@ from registry.writing.errors import refuse
 _FIELDS = {"identifier": "patient_id", "taken_on": "date"}
 
 
-class WriteView(SiteView):
+class WriteView(SiteView, ABC):
     body: type[Strict]
 
+    @abstractmethod
     def write(self, draft: Draft, site: Site, body: dict[str, Any]) -> dict[str, Any]:
-        raise NotImplementedError
+        """Return the answer."""
 
     def post(self, request: Request) -> Response:
         body = self.body(data=request.data)

@@ -1,19 +1,26 @@
 """Making a snapshot on a worker, and checking later that it still gives what it gave."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from exchange.exporting.manifest import Tally, codebook, manifest
 from exchange.exporting.opening import live_source
+from exchange.exporting.people import People
 from exchange.exporting.rows import Rows
 from exchange.exporting.schema import Table
+from exchange.exporting.sources import Part
 from exchange.exporting.stored import packed, unpacked
 from exchange.models import Snapshot
 from jobs.work import Work
+
+# A page of the API unpacks a whole piece.
+CELLS_PER_PIECE = 700_000
 
 
 def make_snapshot(work: Work, snapshot_id: int) -> None:
@@ -39,7 +46,8 @@ def make_snapshot(work: Work, snapshot_id: int) -> None:
         group = source.group(people)
         for tally in tallies:
             if tally.table.has_patients:
-                store(tally, source.part(tally.table, people, group).rows, int(people.key[0]), int(people.key[-1]))
+                for piece in _pieces(source.part(tally.table, people, group), people):
+                    store(tally, *piece)
         done += len(people)
     for tally in tallies:
         if not tally.table.has_patients:
@@ -52,6 +60,14 @@ def make_snapshot(work: Work, snapshot_id: int) -> None:
     with transaction.atomic():
         work.report(1)
         Snapshot.objects.filter(pk=snapshot.pk).update(contents_json=json.dumps(contents), made_at=timezone.now())
+
+
+def _pieces(part: Part, people: People) -> Iterator[tuple[Rows, int, int]]:
+    """Rows with their first and last key, cut between patients."""
+    count = 1 + len(part.rows) * part.rows.num_columns // CELLS_PER_PIECE
+    for keys in np.array_split(people.key, min(count, len(people))):
+        start, stop = part.keys.searchsorted([keys[0], keys[-1] + 1]).tolist()
+        yield part.rows[start:stop], int(keys[0]), int(keys[-1])
 
 
 def altered_snapshots() -> list[str]:

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from charset_normalizer import from_bytes
 
 from exchange.files.errors import UnreadableFileError
 from exchange.files.grid import HEADER_SEARCH_ROWS, table_from_rows
-from exchange.files.table import Table
+from exchange.files.table import Column, Table, distinct
 
 # In order of preference: a comma may be a decimal comma, and the others cannot.
 SEPARATORS = "\t;|,"
@@ -28,7 +30,16 @@ def read_delimited(path: Path) -> list[Table]:
         lines = _lines(text)
         opening = list(islice(lines, HEADER_SEARCH_ROWS))
         separator = max(SEPARATORS, key=lambda candidate: _agreeing_rows(opening, candidate))
-        return [table_from_rows(_rows(chain(opening, lines), separator))]
+        table = table_from_rows(_rows(chain(opening, lines), separator))
+    return [replace(table, columns=list(map(_unescaped, table.columns)))]
+
+
+def _unescaped(column: Column) -> Column:
+    """Exports put an apostrophe before text that a spreadsheet would run as a formula. Typed formats need none."""
+    if not any(text.startswith("'") for text in column.values):
+        return column
+    values, merged = distinct([re.sub(r"^'(?='*[=+\-@])", "", text) for text in column.values])
+    return replace(column, values=values, codes=merged[column.codes])
 
 
 def _telling_part(path: Path) -> bytes:

@@ -12,6 +12,7 @@ from exchange.importing.cells.identities import Identities, read_identities
 from exchange.importing.cells.patients import NOBODY, Roster, RowPatients, SiteResolver
 from exchange.importing.cells.responses import Responses, read_responses
 from exchange.importing.cells.visits import Visits
+from exchange.importing.columns.roles import ask_about_runs
 from exchange.importing.findings import Findings, Outcome, counted, listed
 from exchange.importing.layout import Sheet, cut_into_blocks, plan_sheet
 from exchange.importing.mapping import Mapping
@@ -51,13 +52,15 @@ def read_contents(tables: list[Table], mapping: Mapping, resolve: SiteResolver, 
     blanked: Counter[str] = Counter()
     for sheet in sheets:
         sheet.skipped = _reason_to_skip(sheet, sheets, mapping, findings)
+        if sheet.find("patient_id") and mapping.get("sheets", sheet.name) != IGNORE:
+            ask_about_runs(sheet.plan, mapping, findings)
         if not sheet.skipped:
             _read_sheet(sheet, contents, mapping, resolve, today, blanked)
             continue
         findings.rows.mark(sheet.rows, Outcome.LEFT_OUT)
         if len(sheets) > 1:
             findings.note(f"Sheet {sheet.name} is not imported. {sheet.skipped}")
-    if all(sheet.skipped for sheet in sheets) and not findings.faults:
+    if all(sheet.skipped for sheet in sheets) and not findings.faults and not findings.questions:
         findings.faults.add_for_file(max(sheets, key=lambda sheet: sheet.size).skipped)
     codes = [f"{text} in {counted(count, 'cell')}" for text, count in blanked.most_common() if text]
     if codes and not findings.questions:

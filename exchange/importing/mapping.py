@@ -8,6 +8,7 @@ from typing import Any
 
 from exchange.importing import dates
 from exchange.importing.targets import IGNORE, TARGETS
+from registry.instruments import INSTRUMENTS
 
 Path = tuple[str, ...]
 
@@ -19,6 +20,7 @@ SETTINGS: dict[str, tuple[int, tuple[str, ...]]] = {
     "date": (0, ()),
     "columns": (1, ()),
     "column_for": (1, ()),
+    "numbered": (1, (*(key for key, each in INSTRUMENTS.items() if each.kind == "mood"), IGNORE)),
     "sheets": (1, (IGNORE, "read")),
     "values": (2, ()),
     "visit_dates": (1, ()),
@@ -26,6 +28,7 @@ SETTINGS: dict[str, tuple[int, tuple[str, ...]]] = {
     "partial_dates": (1, ("middle", "blank")),
     "coding": (1, ("0-3", "1-4")),
     "hads": (0, ("scores", "positions")),
+    "dominant_hand": (0, ("right", "left")),
     "missing_codes": (1, ("blank", "refuse")),
     "absent_items": (1, ("blank", "skip")),
     "other_sites": (0, ("skip", "refuse")),
@@ -35,7 +38,7 @@ SETTINGS: dict[str, tuple[int, tuple[str, ...]]] = {
 # One word may stand for every column or instrument in these.
 _BLANKET = {"date_order", "partial_dates", "coding", "absent_items", "zero_totals"}
 # These describe one file's contents, where the rest describe a layout.
-_NOT_SAVED = {"site", "date", "visit_dates"}
+_NOT_SAVED = {"site", "date", "visit_dates", "dominant_hand"}
 
 
 class MappingError(ValueError):

@@ -8,7 +8,9 @@ from django.db import connection
 from django.utils.translation import gettext as _
 
 from exchange.importing.checking import Checked, Progress
+from registry.models import Detail, Identity, Patient, Response
 from registry.reading import Ids
+from registry.sql import note_growth
 from registry.writing import Draft, ResponseBatch
 
 ROWS_PER_STEP = 10_000
@@ -19,14 +21,14 @@ START = 0.3
 
 class _Pace:
     def __init__(self, total: int, progress: Progress) -> None:
-        self._total, self._progress = max(total, 1), progress
+        self.total, self._progress = max(total, 1), progress
         self._done = self._rested_at = 0
 
     def advance(self, rows: int) -> None:
         self._done += rows
         if self._done - self._rested_at >= ROWS_PER_STEP // 2:
             self._rested_at = self._done
-            self._progress(START + (1 - START) * self._done / self._total, _("Storing the rows"))
+            self._progress(START + (1 - START) * self._done / self.total, _("Storing the rows"))
             if connection.vendor == "sqlite":
                 time.sleep(PAUSE_SECONDS)
 
@@ -51,6 +53,8 @@ def stage(checked: Checked, draft: Draft, progress: Progress) -> None:
         step = [replace(detail, patient=id_of[detail.patient]) for detail in details[start : start + ROWS_PER_STEP]]
         draft.add_details(step)
         pace.advance(len(step))
+    if pace.total > ROWS_PER_STEP:
+        note_growth(Patient, Identity, Response, Detail)
 
 
 def _stage_responses(checked: Checked, ids: Ids, draft: Draft, pace: _Pace) -> None:

@@ -16,6 +16,7 @@ _VISIT = {
     "date": "Visit date",
     "visit": "Visit name, in place of a date",
     "scheduled": "Visit was scheduled",
+    "dominant_hand": "Dominant hand, for right and left peg times",
 }
 _LONG = {
     "instrument": "Name of the instrument",

@@ -19,8 +19,9 @@ from registry.models import Patient, Site
 from registry.writing.discarding import discard
 
 UPLOAD_LIFE = timedelta(hours=24)
-# A running import reports every few seconds.
-SILENCE = timedelta(minutes=15)
+# An import that is being stored reports every few seconds. An undo does not report.
+SILENCE = timedelta(minutes=2)
+LONGEST_UNDO = timedelta(minutes=15)
 
 
 def drop_draft(record: Import) -> None:
@@ -69,7 +70,7 @@ def tidy_up(work: Any = None) -> None:
         abandon(record)
     for record in Import.objects.filter(is_dead, state=states.DISCARDED, change__isnull=False):
         drop_draft(record)
-    Import.objects.filter(is_dead, state=states.UNDOING).update(state=states.DONE)
+    Import.objects.filter(is_dead, state=states.UNDOING, touched_at__lt=now - LONGEST_UNDO).update(state=states.DONE)
     folders = list(uploads_folder().glob("*"))
     wanted = {str(pk) for pk in Import.objects.open().values_list("pk", flat=True)}
     for folder in folders:

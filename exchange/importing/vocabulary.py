@@ -12,7 +12,7 @@ VOCABULARY = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encodin
 
 
 def says(text: str, meaning: str) -> bool:
-    """Whether a cell is a way to say unable, not_done, yes or no."""
+    """Whether a cell is a way to say unable, not_done, yes, no, right or left."""
     return bool(re.fullmatch(VOCABULARY["answers"][meaning], squashed(text))) and not text.startswith("-")
 
 

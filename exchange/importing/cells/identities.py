@@ -8,7 +8,7 @@ from datetime import date
 import numpy as np
 
 from exchange.files.table import Indices
-from exchange.importing.cells.patients import NOBODY, unescaped
+from exchange.importing.cells.patients import NOBODY
 from exchange.importing.cells.visits import Visits
 from exchange.importing.findings import Findings, Outcome
 from exchange.importing.targets import IDENTITY
@@ -34,7 +34,7 @@ def read_identities(visits: Visits, identities: Identities, findings: Findings) 
         if found is None:
             continue
         column = found.column
-        texts = ["" if text in _NO_NAME else unescaped(text) for text in column.values]
+        texts = ["" if text in _NO_NAME else text for text in column.values]
         positions = np.flatnonzero(np.array(list(map(bool, texts)), bool)[column.codes])
         rows = visits.sheet.rows[positions]
         if (

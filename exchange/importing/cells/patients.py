@@ -60,7 +60,7 @@ class RowPatients:
                 self._site_causes.append(str(error))
                 if isinstance(error, NoSiteError):
                     self._site_choices = error.choices
-        texts = [unescaped(text) for text in identifiers.column.values]
+        texts = identifiers.column.values
         pairs, codes = np.unique(
             self._sites.codes.astype(np.int64) * len(texts) + identifiers.column.codes, return_inverse=True
         )
@@ -103,15 +103,10 @@ class RowPatients:
         findings.rows.mark(homeless + self._start, Outcome.REFUSED)
 
 
-def unescaped(text: str) -> str:
-    """Exports put an apostrophe before text that a spreadsheet would run as a formula."""
-    return text[1:] if text.startswith("'") and re.match(r"'+[=+\-@]", text) else text
-
-
 def _site_names(sites: Column | None, identifiers: Column) -> Column:
     if sites is None:
         return Column("", [""], np.zeros(len(identifiers.codes), np.uint8))
-    names = ["" if is_no_value(text) else unescaped(sites.value_labels.get(text, text)) for text in sites.values]
+    names = ["" if is_no_value(text) else sites.value_labels.get(text, text) for text in sites.values]
     codes = sites.codes.astype(np.int32)
     # REDCap gives a field of the enrolment form on the enrolment row alone.
     filled = np.array(list(map(bool, names)), bool)[codes]

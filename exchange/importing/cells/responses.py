@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exchange.files.table import Indices
-from exchange.importing.cells import codings
+from exchange.importing.cells import codings, hands
 from exchange.importing.cells.answers import Reading, read_answers, settle, status_in
 from exchange.importing.cells.days import Days
 from exchange.importing.cells.patients import NOBODY
@@ -114,6 +114,10 @@ def _responses(
     rows = block.rows[held]
     patients, days = visits.patients.of(rows), visits.days(block, rows, instrument)
     responses = Responses(rows, patients, days, visits.scheduled(block, rows), answers[held], spoken[held])
+    if instrument is hands.PEGS and any(cells.assignment.is_by_side for cells in block.cells.values()):
+        left = hands.left_handed(patients, rows, visits, mapping, findings) & (patients != NOBODY)
+        for matrix in (responses.answers, responses.spoken):
+            matrix[left] = matrix[left][:, hands.MIRRORED]
     is_placed = (patients != NOBODY) & ~np.isnat(days)
     return responses if is_placed.all() else responses.take(is_placed)
 

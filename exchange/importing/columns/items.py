@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from exchange.importing.targets import is_total, questions_of
-from exchange.importing.vocabulary import VOCABULARY
+from exchange.importing.vocabulary import VOCABULARY, says
 from exchange.importing.words import Words, squashed, words
 from registry.instruments import INSTRUMENTS, Instrument, Item
 
@@ -35,6 +35,7 @@ _TIMED_PADDING = {"t", "time"}
 _SMALL_WORDS = frozenset(
     words("a about an and are as at be been by for have i if in is it of on or so that the to you")
 )
+BY_SIDE = {"right": "dominant", "left": "other"}
 SHORT_FORMS = {"phq9": ("2", "8"), "gad7": ("2",)}
 
 
@@ -55,6 +56,10 @@ def split_instrument(header: Words) -> tuple[Instrument, Words] | None:
         if instrument := _instrument_names().get(squashed(header[:length])):
             return instrument, header[length:]
     return None
+
+
+def side_in(header: Words) -> str:
+    return next((side for side in BY_SIDE if any(says(word, side) for word in header)), "")
 
 
 def instrument_named_in(text: str) -> Instrument | None:
@@ -105,7 +110,8 @@ def _matches(text: str) -> Iterator[Match]:
 def _after_instrument(instrument: Instrument, rest: Words, is_versioned: bool) -> Match | None:
     if instrument.kind == "ms":
         padding = _PADDING | _TIMED_PADDING if instrument.items[0].unit == "seconds" else _PADDING
-        core = tuple(word for word in rest if word not in padding)
+        # Read as a right-handed patient's. `cells.hands` turns the others round.
+        core = tuple(BY_SIDE.get(side_in((word,)), word) for word in rest if word not in padding)
         return _measure(instrument, tuple(word for word in core if word not in ("hand", "mean", "average")) or core)
     totals = [item for item in instrument.items if item.role == "total"]
     subject = [word for word in rest if word not in _TOTAL_WORDS]

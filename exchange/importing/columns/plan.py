@@ -9,6 +9,7 @@ from exchange.exporting.tables import derived_columns
 from exchange.files.table import Column
 from exchange.importing.columns.headers import bare, match_header, matches_column
 from exchange.importing.columns.items import (
+    BY_SIDE,
     DERIVED,
     LOOSE,
     NAME,
@@ -18,8 +19,10 @@ from exchange.importing.columns.items import (
     WORDING,
     instrument_named_in,
     match_item_name,
+    side_in,
     split_instrument,
 )
+from exchange.importing.columns.runs import find_runs
 from exchange.importing.columns.visits import split_visits
 from exchange.importing.mapping import Mapping
 from exchange.importing.targets import IGNORE, TARGETS, is_answer, is_total, questions_of
@@ -29,6 +32,7 @@ from registry.instruments import INSTRUMENTS, Instrument
 MAPPED = -1
 # The lengths of other questionnaires whose items go by the same names.
 NAMESAKES = {"phq9": (4, 15)}
+_TIME = re.compile("[1-9][0-9]+[.,][0-9]|[1-6][0-9]$")
 
 
 @dataclass
@@ -51,6 +55,12 @@ class Assignment:
     def instrument(self) -> Instrument | None:
         return TARGETS[self.target].instrument if is_answer(self.target) else None
 
+    @property
+    def is_by_side(self) -> bool:
+        """Whether it is the right hand's time read as the dominant's, or the left's as the other's."""
+        side = side_in(self.header if match_item_name(self.header) else self.header + words(self.column.label[-300:]))
+        return bool(side) and self.target.startswith(f"peg_{BY_SIDE[side]}")
+
     def drop(self, reason: str) -> None:
         self.target, self.visit, self.reason = "", "", reason
 
@@ -61,15 +71,19 @@ def assign(
     """`hint` is the instrument that the table is named after, whose items may then be bare numbers."""
     plan = [Assignment(key, column) for key, column in zip(_keys(columns), columns, strict=True)]
     derived = derived_columns([each.key for each in plan])
-    visits = split_visits([bare(each.key) for each in plan if each.key not in derived])
+    renamed = _named_runs(plan, mapping)
+    visits = split_visits([renamed.get(each.key) or bare(each.key) for each in plan if each.key not in derived])
     is_long = any(matches_column("item", each.key) for each in plan)
     for each in plan:
         if each.key in derived:
             each.drop("The registry works it out")
             continue
-        stem, each.visit = visits.get(bare(each.key), (None, ""))
+        name = renamed.get(each.key, "")
+        stem, each.visit = visits.get(name or bare(each.key), (words(name), ""))
         each.header = stem or words(bare(each.column.name))
         match = match_header(" ".join(stem) if stem else each.column.name, each.column.label)
+        if match and match.target == "dominant_hand" and any(map(_TIME.match, each.column.values)):
+            match = None
         if each.header and (not match or (match.target == "value" and not is_long)):
             within = instrument_named_in(each.column.group) or hint
             # The heading may say more than the instrument, as "9HPT dominant" does above "Trial 1".
@@ -101,6 +115,14 @@ def _keys(columns: list[Column]) -> list[str]:
         seen[name] += 1
         keys.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return keys
+
+
+def _named_runs(plan: list[Assignment], mapping: Mapping) -> dict[str, str]:
+    renamed = {}
+    for run in find_runs({each.key: each.column for each in plan}):
+        if mapping.get("numbered", run.stem) == run.instrument.key or run.is_abbreviation:
+            renamed |= run.renamed
+    return renamed
 
 
 def _apply_mapping(plan: list[Assignment], mapping: Mapping, sheet: str) -> None:

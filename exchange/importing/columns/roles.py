@@ -8,9 +8,10 @@ from exchange.importing import dates
 from exchange.importing.columns.headers import matches_column
 from exchange.importing.columns.items import DERIVED
 from exchange.importing.columns.plan import Assignment
+from exchange.importing.columns.runs import find_runs
 from exchange.importing.findings import Findings, listed, quoted
 from exchange.importing.mapping import Mapping
-from exchange.importing.targets import TARGETS, is_answer
+from exchange.importing.targets import IGNORE, TARGETS, is_answer, is_total
 from exchange.importing.words import squashed
 
 # Microsoft Forms opens with these. Its ID counts the rows, and its e-mail is that of whoever was signed in.
@@ -31,6 +32,8 @@ def settle_layout(plan: list[Assignment]) -> None:
     unused = set() if is_long else {"item", "instrument"}
     unused |= set() if is_events else {"kind", "starts_on", "ends_on"}
     unused |= set() if is_long or (is_events and "kind" in targets) else {"value"}
+    if "dominant_hand" in targets and not any(each.is_by_side for each in plan):
+        unused.add("dominant_hand")
     unused |= {"visit"} if "date" in targets else set()
     for each in plan:
         if each.target == "contact_date" and "contact" not in targets and not each.is_mapped:
@@ -42,6 +45,19 @@ def settle_layout(plan: list[Assignment]) -> None:
             each.drop("")
         elif each.target == "condition_date" and "condition" not in targets and {"ms_type", "condition.ms"} & targets:
             each.target = "condition.ms_date"
+
+
+def ask_about_runs(plan: list[Assignment], mapping: Mapping, findings: Findings) -> None:
+    """A questionnaire that is only listed as not kept could be overlooked, and its self-harm item with it."""
+    present = {each.instrument.key for each in plan if each.instrument and not is_total(each.target)}
+    for run in find_runs({each.key: each.column for each in plan if not each.target and not each.is_mapped}):
+        if run.instrument.key not in present and not mapping.get("numbered", run.stem):
+            label = run.instrument.label
+            findings.ask(
+                ("numbered", run.stem),
+                f"Columns {listed(list(run.renamed), 3)} are numbered like the {label}’s items. What are they?",
+                {run.instrument.key: f"The {label}, in its printed order", IGNORE: "Something else: do not keep them"},
+            )
 
 
 def settle_rivals(plan: list[Assignment], mapping: Mapping, findings: Findings) -> None:

@@ -58,6 +58,9 @@ class Command(BaseCommand):
 
     def _import(self, options: dict[str, Any]) -> None:
         mapping, reason = _mapping(options), options["revise"].strip()
+        if not options["dry_run"]:
+            # First, or a site that a killed import left could be matched and then deleted.
+            tidy_up()
         sites = Sites(Site.objects.all(), is_everything=True, may_create=options["create_sites"])
         with _progress_bar() as progress:
             checked = check_tables(read_tables(options["file"]), mapping, sites, progress)
@@ -71,7 +74,6 @@ class Command(BaseCommand):
         if options["dry_run"]:
             self._print([f"Dry run: this would store {sentences.additions(report['summary']) or 'nothing new'}."])
             return
-        tidy_up()
         record = Import.objects.create(route=Import.Route.COMMAND)
         try:
             with _progress_bar() as progress:

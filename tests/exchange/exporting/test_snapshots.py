@@ -5,7 +5,7 @@ import pytest
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
-from exchange.exporting import people, sources
+from exchange.exporting import freezing, people, sources
 from exchange.exporting.freezing import altered_snapshots
 from exchange.exporting.snapshots import request_due, request_snapshot
 from exchange.exporting.tables import catalogue
@@ -37,6 +37,7 @@ def test_a_snapshot_stored_in_parts_equals_the_live_tables_under_any_filter(monk
     awkward_registry()
     study = Study(tables=["patients", "visits", "hads", "treatments", "model_versions"])
     monkeypatch.setattr(people, "PATIENTS_PER_GROUP", 3)
+    monkeypatch.setattr(freezing, "CELLS_PER_PIECE", 300)
     assert study.snapshot("first").parts.filter(table="visits").count() == 2
     monkeypatch.setattr(people, "PATIENTS_PER_GROUP", 2)
     monkeypatch.setattr(people, "PATIENTS_PER_ROLL", 5)

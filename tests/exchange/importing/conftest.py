@@ -6,6 +6,7 @@ from tests.exchange.importing.support import run_import
 @pytest.fixture(autouse=True)
 def scratch(settings, tmp_path):
     settings.SCRATCH_DIR = tmp_path / "scratch"
+    settings.SCRATCH_DIR.mkdir()
     return settings.SCRATCH_DIR
 
 

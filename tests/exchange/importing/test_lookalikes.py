@@ -8,7 +8,9 @@ from exchange.files.table import Column
 from exchange.importing.columns.plan import assign
 from exchange.importing.mapping import Mapping
 from registry.instruments import INSTRUMENTS
-from tests.exchange.importing.support import PHQ, PHQ_ITEMS, answers, scores, targets, values
+from tests.exchange.importing.support import PHQ, PHQ_ITEMS, answers, run_import, scores, targets, values
+from tests.exchange.researching import consenting, export
+from tests.factories import make_site
 
 NUMBERED = [f"phq9_{n}" for n in range(1, 10)]
 GERMAN = [
@@ -144,3 +146,67 @@ def test_names_and_labels_in_two_rows(load, order):
     rows = [f"patient_id,date,{PHQ}", "Patient,Visit date," + ",".join(f'"{text}"' for text in GERMAN)][::order]
     assert load("\n".join([*rows, "a,2024-01-15,0,1,2,3,0,1,2,3,1"])).ok
     assert values("phq9_total") == ["13"]
+
+
+def numbered(pattern, count):
+    return ",".join(pattern.format(n) for n in range(1, count + 1))
+
+
+@pytest.mark.parametrize("beside", [("", ""), (",edss", ",2")])
+def test_columns_numbered_like_a_questionnaire_are_asked_about(load, beside):
+    text = f"id,date,{numbered('dep{}', 9)}{beside[0]}\n1,2024-01-15,3,2,1,0,0,1,2,3,1{beside[1]}"
+
+    asked = load(text)
+    assert not asked.ok
+    assert "--set numbered.dep=phq9" in asked.text
+    assert load(text, "--set", "numbered.dep=ignore", "--dry-run").ok == bool(beside[0])
+    assert load(text, "--set", "numbered.dep=phq9").ok
+    assert values("phq9_total") == ["13"]
+
+
+def test_one_answer_names_the_columns_of_every_visit(load):
+    header = f"id,date_v1,{numbered('anx{}_v1', 7)},date_v2,{numbered('anx{}_v2', 7)}"
+
+    assert load(f"{header}\n1,2024-01-15,3,2,1,0,0,1,2,2024-06-15,1,0,0,0,0,1,0", "--set", "numbered.anx=gad7").ok
+    assert values("gad7_total") == ["9", "2"]
+
+
+@pytest.mark.parametrize("cells", ["1,0,0,1,1,0,0,0,1", "1,5,6,2,3,4,1,7,2", "0,4,1,2,3,0,0,1,2"])
+def test_ticks_and_longer_scales_are_not_asked_about(load, cells):
+    assert load(f"id,date,edss,{numbered('fss{}', 9)}\n1,2024-01-15,2,{cells}").ok
+
+
+BY_SIDE = """id,date,handedness,9HPT right hand trial 1,peg_r2,nhpt_left_1,peg_l2
+1,2024-01-15,R,20,22,30,32
+2,2024-01-15,Left-handed,20,22,30,32
+2,2024-06-15,,24,26,34,36
+"""
+
+
+def test_right_and_left_peg_times_follow_each_patients_dominant_hand(load):
+    assert load(BY_SIDE).ok
+    assert (values("peg_dominant"), values("peg_other")) == (["21", "31", "35"], ["31", "21", "25"])
+
+
+def test_an_unknown_dominant_hand_is_asked_for(load):
+    text = f"{BY_SIDE}3,2024-01-15,,40,42,50,52"
+
+    assert "not known for 1 patient, as at line 5" in load(text).text
+    assert load(text, "--set", "dominant_hand=left").ok
+    assert values("peg_dominant") == ["21", "31", "35", "51"]
+
+
+def test_under_a_heading_the_dominant_hand_is_a_time():
+    [found] = assign([replace(Column.of("Dominant hand", ["21.5"]), group="9HPT")], Mapping())
+
+    assert found.target == "peg_dominant1"
+
+
+@pytest.mark.parametrize("name", ["all.xlsx", "visits.csv", "visits.sav"])
+def test_an_apostrophe_that_belongs_to_an_identifier_survives_every_format(db, tmp_path, name):
+    site = make_site("A")
+    for identifier in ("'-5", "-5"):
+        consenting(site, identifier, visits=[("2024-01-15", len(identifier))])
+    export(tmp_path, name.partition(".")[0], "--identified", name=name)
+
+    assert "A: 0 new patients, 2 known" in run_import(tmp_path / name).text

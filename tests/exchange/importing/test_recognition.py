@@ -159,3 +159,27 @@ def test_a_first_visit_may_have_no_suffix():
 
 def test_a_mean_is_not_taken_for_a_trial_beside_another():
     assert targets("walk", "walk2", "peg_other") == ["", "walk2", "peg_other1"]
+
+
+@pytest.mark.parametrize("pattern", ["{event}_{name}", "{name}.{event}"])
+def test_a_redcap_event_names_a_visit(pattern):
+    events = {"baseline_arm_1": "baseline", "6_months_arm_1": "month 6", "annual_review_arm_2": "annual review arm 2"}
+    names = ["date", *PHQ_ITEMS]
+
+    found = targets(*(pattern.format(event=event, name=name) for event in events for name in names))
+    assert found == [f"{name}@{visit}" for visit in events.values() for name in names]
+
+
+@pytest.mark.parametrize("mark", "._")
+def test_the_suffixes_of_a_merge_are_visits_unless_they_share_a_date(mark):
+    def suffixed(names, mark):
+        return [f"{name}{mark}{side}" for side in "xy" for name in names]
+
+    assert targets(*suffixed(["date", *PHQ_ITEMS], mark)) == suffixed(["date", *PHQ_ITEMS], "@")
+    assert targets(*suffixed(PHQ_ITEMS, mark)) == suffixed(PHQ_ITEMS, "@")
+    assert targets("date", *suffixed(["site", *PHQ_ITEMS], mark)) == ["date", *["site", *PHQ_ITEMS] * 2]
+
+
+def test_a_shortened_name_is_enough_for_a_whole_questionnaire():
+    assert targets(*(f"HAD{n}" for n in range(1, 15))) == HADS_ITEMS
+    assert targets("had1", "had2", "had_depression_before") == ["", "", ""]
