@@ -38,7 +38,7 @@ def measure(patients: int, seed: int) -> dict[str, object]:
     }
     rows = find_intervals(episodes, find_landmarks(episodes, predictors, gad7))
     model, fold = fit_model(rows), patient_folds(rows.patient, random)
-    ours = cpu_seconds(lambda: fit_model(rows), 3), cpu_seconds(lambda: cross_validate(rows, fold, model), 3)
+    ours = cpu_seconds(lambda: fit_model(rows), 11), cpu_seconds(lambda: cross_validate(rows, fold, model), 3)
     result: dict[str, object] = {
         "visits": len(phq9.day),
         "episodes, s": cpu_seconds(lambda: derive_episodes(phq9), 3),

@@ -35,22 +35,25 @@ def _weighted_products(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def fit_cloglog(
-    design: np.ndarray, outcome: np.ndarray, offset: np.ndarray | float = 0.0, start: np.ndarray | None = None
+    design: np.ndarray, products: np.ndarray, outcome: np.ndarray, offset: np.ndarray, start: np.ndarray | None = None
 ) -> np.ndarray:
-    """Maximum likelihood by Newton's method. The first column is the constant, and the design has full rank."""
+    """Maximum likelihood by Newton's method. The first column is the constant, and `products` is X'X, of full rank."""
     events = np.flatnonzero(outcome)
     if start is None:
-        start = np.zeros(design.shape[1])
-        start[0] = np.log(outcome.mean() / np.mean(np.exp(offset)))
+        # One step from a constant hazard, at which the information is nearly a multiple of X'X.
+        exposure = np.exp(offset)
+        rate = len(events) / exposure.sum()
+        start = np.linalg.solve(products, (outcome - rate * exposure) @ design) / outcome.mean()
+        start[0] += np.log(rate)
 
     def evaluate(points: np.ndarray, _problems: np.ndarray) -> Derivatives:
         likelihood, score, information = _row_terms(_hazard(design @ points[0] + offset), events)
         return np.array([likelihood]), (score @ design)[None], _weighted_products(design, information)[None]
 
     # The last step is still taken, which leaves an error of about its square.
-    found = maximise(evaluate, start[None], tolerance=1e-4)
+    found = maximise(evaluate, start[None], tolerance=1e-3)
     # Under separation the likelihood goes flat in some direction, which can pass for convergence.
-    lengths = np.sqrt(np.einsum("ij,ij->j", design, design))
+    lengths = np.sqrt(np.diag(products))
     curvature = np.linalg.eigvalsh(found.information[0] / np.outer(lengths, lengths))
     if not found.converged[0] or curvature[0] < _FLAT:
         raise PrognosisError(

@@ -65,7 +65,9 @@ class Intervals:
         return len(self.patient)
 
     def __getitem__(self, rows: np.ndarray) -> "Intervals":
-        return Intervals(**rows_of(vars(self), rows))
+        # A fold copies most rows, which `take` does several times as fast as a mask.
+        places = np.arange(len(self))[rows]
+        return Intervals(**{name: column.take(places, axis=0) for name, column in vars(self).items()})
 
     @property
     def patients(self) -> int:

@@ -18,6 +18,7 @@ HORIZON_MONTHS = 6
 # Scores cross the threshold and come back, so risk depends on how often one looks. This is the gap it is shown for.
 STANDARD_GAP_MONTHS = 3
 LEAST_SD_OF_LOG_GAPS = 0.1
+FIRST_FEW_LANDMARKS = 1000
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,11 @@ def fit_model(intervals: Intervals, fold_of: LandmarkModel | None = None) -> Lan
     coefficients = np.zeros(len(TERMS))
     coefficients[1] = 0 if estimated[1] else 1
     offset, design = coefficients[1] * design[:, 1], design if estimated.all() else design[:, estimated]
-    _refuse_collinear(design, np.array(TERMS)[estimated])
+    products = design.T @ design
+    _refuse_collinear(products, np.array(TERMS)[estimated])
 
     guess = fold_of.coefficients[estimated] if fold_of and (fold_of.estimated == estimated).all() else None
-    coefficients[estimated] = fit_cloglog(design, intervals.relapsed, offset, guess)
+    coefficients[estimated] = fit_cloglog(design, products, intervals.relapsed, offset, guess)
     covariance = np.zeros((len(TERMS), len(TERMS)))
     if not fold_of:
         linear = design @ coefficients[estimated] + offset
@@ -124,8 +126,15 @@ def fit_model(intervals: Intervals, fold_of: LandmarkModel | None = None) -> Lan
 def _recorded_enough(intervals: Intervals) -> np.ndarray:
     """For each feature, whether it sets enough patients apart from the rest."""
     landmarks = np.flatnonzero(intervals.is_next)
-    patient = intervals.patient[landmarks]
-    columns = dict(zip(FEATURES, intervals.features.take(landmarks, axis=0).T.copy(), strict=True))
+    # What the first few patients are enough for, all are.
+    for rows in (landmarks[:FIRST_FEW_LANDMARKS], landmarks):
+        if (enough := _set_apart(intervals.features[rows], intervals.patient[rows])).all():
+            break
+    return enough
+
+
+def _set_apart(features: np.ndarray, patient: np.ndarray) -> np.ndarray:
+    columns = dict(zip(FEATURES, features.T, strict=True))
 
     def is_enough(rows: np.ndarray) -> bool:
         return len(first_rows(patient[rows])) >= FEWEST_DIFFERING
@@ -141,8 +150,7 @@ def _recorded_enough(intervals: Intervals) -> np.ndarray:
     return np.array(list(enough.values()))
 
 
-def _refuse_collinear(design: np.ndarray, terms: np.ndarray) -> None:
-    products = design.T @ design
+def _refuse_collinear(products: np.ndarray, terms: np.ndarray) -> None:
     lengths = np.sqrt(np.diag(products))
     values, vectors = np.linalg.eigh(products / np.outer(lengths, lengths))
     if values[0] < 1e-11:

@@ -63,11 +63,11 @@ class HeldOut:
 
     def _slope(self) -> Estimate:
         rows = self.intervals
-        if rows.relapses < _FEWEST_RELAPSES_FOR_A_SLOPE or np.ptp(self.eta) == 0:
+        if rows.relapses < _FEWEST_RELAPSES_FOR_A_SLOPE or np.ptp(self.eta) < 1e-6:
             return Estimate()
         design = np.column_stack([np.ones(len(rows)), self.eta])
         try:
-            estimates = fit_cloglog(design, rows.relapsed, self.gap_offset)
+            estimates = fit_cloglog(design, design.T @ design, rows.relapsed, self.gap_offset)
         except PrognosisError:
             return Estimate()
         covariance = clustered_covariance(design, rows.relapsed, design @ estimates + self.gap_offset, rows.patient)
