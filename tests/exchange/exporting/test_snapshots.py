@@ -33,12 +33,13 @@ def test_a_project_reads_nothing_until_there_is_a_snapshot_and_then_its_newest()
     assert study.json("")["snapshots"] == ["second", "first"]
 
 
-def test_a_snapshot_stored_in_parts_equals_the_live_tables_under_any_filter(monkeypatch):
+@pytest.mark.parametrize(("cells", "parts"), [(freezing.CELLS_PER_PIECE, 2), (1, 4)])
+def test_a_snapshot_stored_in_parts_equals_the_live_tables_under_any_filter(monkeypatch, cells, parts):
     awkward_registry()
     study = Study(tables=["patients", "visits", "hads", "treatments", "model_versions"])
     monkeypatch.setattr(people, "PATIENTS_PER_GROUP", 3)
-    monkeypatch.setattr(freezing, "CELLS_PER_PIECE", 300)
-    assert study.snapshot("first").parts.filter(table="visits").count() == 2
+    monkeypatch.setattr(freezing, "CELLS_PER_PIECE", cells)
+    assert study.snapshot("first").parts.filter(table="visits").count() == parts
     monkeypatch.setattr(people, "PATIENTS_PER_GROUP", 2)
     monkeypatch.setattr(people, "PATIENTS_PER_ROLL", 5)
 
