@@ -6,6 +6,7 @@ Nothing here knows who is asking: pages and exports pass the ids of patients tha
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from datetime import date
+from functools import lru_cache
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from registry.instruments import INSTRUMENTS, Instrument, Scale
 from registry.instruments.instrument import Floats, Scores
 from registry.instruments.packing import unpack
 from registry.models import ChangeSet, Detail, Patient, PatientEvent, Registry, Response
-from registry.sql import Among, fetch_arrays
+from registry.sql import Among, ArrayQuery, fetch_arrays
 
 Ids = NDArray[np.int64]
 Days = NDArray[np.datetime64]
@@ -139,13 +140,8 @@ def read_responses(
     instruments: Iterable[str] = INSTRUMENTS, patients: PatientIds = None, *, as_of: int | None = None
 ) -> dict[str, Responses]:
     """Responses by instrument, in one query. Every instrument asked for is there, if only with no rows."""
-    keys = list(instruments)
-    rows = _of(Response.objects.current(as_of), patients).filter(instrument__in=keys)
-    scheduling = Coalesce(Cast("scheduled", IntegerField()), -1)
-    values = rows.values_list("pk", "patient", "instrument", "packed", scheduling, "taken_on")
-    ids, patient, instrument, packed, scheduled, day = fetch_arrays(
-        values, np.int64, np.int64, bytes, bytes, np.int64, _DAY
-    )
+    keys = tuple(instruments)
+    patient, ids, instrument, packed, scheduled, day = _responses_query(keys, as_of).fetch(patients)
     scheduled = np.where(scheduled < 0, np.nan, scheduled)
     order = np.lexsort((ids, visit_keys(patient, day)))
     sorted_instruments = instrument[order]
@@ -160,9 +156,8 @@ def read_responses(
 def read_details(
     kinds: Iterable[str] = DETAIL_KINDS, patients: PatientIds = None, *, as_of: int | None = None
 ) -> Details:
-    rows = _of(Detail.objects.current(as_of), patients).filter(kind__in=list(kinds))
-    values = rows.values_list("pk", "patient", "kind", "value", "starts_on", "ends_on")
-    read = Details(*fetch_arrays(values, np.int64, np.int64, str, str, _DAY, _DAY))
+    patient, ids, *columns = _details_query(tuple(kinds), as_of).fetch(patients)
+    read = Details(ids, patient, *columns)
     return read[np.lexsort((read.id, visit_keys(read.patient, read.starts_on)))]
 
 
@@ -204,6 +199,16 @@ def changes_touching(patient: Patient) -> set[int]:
 _TOUCHING: tuple[Any, ...] = (Response, Detail, PatientEvent)
 
 
-def _of(rows: QuerySet[Any], patients: PatientIds) -> QuerySet[Any]:
-    # As a keyword, Django would inspect each id in case it is a model.
-    return rows if patients is None else rows.filter(Among(F("patient"), patients))
+@lru_cache(maxsize=64)
+def _responses_query(instruments: tuple[str, ...], as_of: int | None) -> ArrayQuery:
+    rows = Response.objects.current(as_of).filter(instrument__in=instruments)
+    scheduling = Coalesce(Cast("scheduled", IntegerField()), -1)
+    values = rows.values_list("patient", "pk", "instrument", "packed", scheduling, "taken_on")
+    return ArrayQuery(values, np.int64, np.int64, bytes, bytes, np.int64, _DAY)
+
+
+@lru_cache(maxsize=64)
+def _details_query(kinds: tuple[str, ...], as_of: int | None) -> ArrayQuery:
+    rows = Detail.objects.current(as_of).filter(kind__in=kinds)
+    values = rows.values_list("patient", "pk", "kind", "value", "starts_on", "ends_on")
+    return ArrayQuery(values, np.int64, np.int64, str, str, _DAY, _DAY)

@@ -1,6 +1,8 @@
 """The places where the ORM's cost per value is too high for a million rows."""
 
 import json
+from collections.abc import Collection
+from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any
 
@@ -25,13 +27,18 @@ class Among(models.Lookup):
         column, parameters = self.process_lhs(compiler, connection)
         if not len(self.rhs):
             raise EmptyResultSet
-        ids = ",".join(map(str, np.sort(np.fromiter(self.rhs, np.int64)).tolist()))
-        if connection.vendor == "postgresql":
-            return f"{column} = ANY(%s::bigint[])", (*parameters, f"{{{ids}}}")
-        if len(self.rhs) <= ASSUMED_SUBQUERY_ROWS:
-            return f"{column} IN ({ids})", tuple(parameters)
-        # As literals they would be slow to parse, and each connection would keep megabytes for every such statement.
-        return f"{column} IN (SELECT value FROM json_each(%s))", (*parameters, f"[{ids}]")
+        test, ids = _among(self.rhs)
+        return f"{column} {test}", (*parameters, *ids)
+
+
+def _among(integers: Any) -> tuple[str, tuple[str, ...]]:
+    listed = ",".join(map(str, np.sort(np.fromiter(integers, np.int64)).tolist()))
+    if connection.vendor == "postgresql":
+        return "= ANY(%s::bigint[])", (f"{{{listed}}}",)
+    if len(integers) <= ASSUMED_SUBQUERY_ROWS:
+        return f"IN ({listed})", ()
+    # As literals they would be slow to parse, and each connection would keep megabytes for every such statement.
+    return "IN (SELECT value FROM json_each(%s))", (f"[{listed}]",)
 
 
 def fetch_columns(values: models.QuerySet[Any, Any], width: int) -> list[tuple[Any, ...]]:
@@ -46,23 +53,35 @@ def fetch_columns(values: models.QuerySet[Any, Any], width: int) -> list[tuple[A
 
 
 def fetch_arrays(values: models.QuerySet[Any, Any], *dtypes: Any) -> list[np.ndarray]:
+    return ArrayQuery(values, *dtypes).fetch()
+
+
+class ArrayQuery:
     """A `values_list` as one array per column, in no set order. No value may hold a comma, and no integer be null.
 
     The database joins each column into one text, which spares the driver a Python object for every value.
+    Keep one that is run often: for a few patients, the ORM takes longer to write the query than it takes to run.
     """
-    names = [f"c{position}" for position in range(len(dtypes))]
-    join = "string_agg" if connection.vendor == "postgresql" else "group_concat"
-    joined = ", ".join(f"{join}(coalesce(cast({name} AS text), ''), ',')" for name in names)
-    try:
-        sql, parameters = values.query.sql_with_params()
-    except EmptyResultSet:
-        return [np.empty(0, dtype) for dtype in dtypes]
-    with connection.cursor() as cursor:
-        cursor.execute(f"WITH found({', '.join(names)}) AS ({sql}) SELECT count(*), {joined} FROM found", parameters)
-        count, *texts = cursor.fetchone()
-    return [
-        _parsed(text or "", dtype) if count else np.empty(0, dtype) for text, dtype in zip(texts, dtypes, strict=True)
-    ]
+
+    def __init__(self, values: models.QuerySet[Any, Any], *dtypes: Any) -> None:
+        names = [f"c{position}" for position in range(len(dtypes))]
+        join = "string_agg" if connection.vendor == "postgresql" else "group_concat"
+        joined = ", ".join(f"{join}(coalesce(cast({name} AS text), ''), ',')" for name in names)
+        self._dtypes, self._sql = dtypes, ""
+        with suppress(EmptyResultSet):
+            sql, self._parameters = values.query.sql_with_params()
+            self._sql = f"WITH found({', '.join(names)}) AS ({sql}) SELECT count(*), {joined} FROM found"
+
+    def fetch(self, among: Collection[int] | np.ndarray | None = None) -> list[np.ndarray]:
+        """`among` limits the first column."""
+        if self._sql and (among is None or len(among)):
+            test, ids = ("", ()) if among is None else _among(among)
+            with connection.cursor() as cursor:
+                cursor.execute(f"{self._sql} WHERE c0 {test}" if test else self._sql, (*self._parameters, *ids))
+                count, *texts = cursor.fetchone()
+            if count:
+                return [_parsed(text or "", dtype) for text, dtype in zip(texts, self._dtypes, strict=True)]
+        return [np.empty(0, dtype) for dtype in self._dtypes]
 
 
 def _parsed(text: str, dtype: Any) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,6 +11,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from exchange.files.errors import UnreadableFileError
+from exchange.files.formulas import unescaped
 from exchange.files.grid import HEADER_SEARCH_ROWS, table_from_rows
 from exchange.files.table import Column, Table, distinct
 
@@ -35,10 +35,9 @@ def read_delimited(path: Path) -> list[Table]:
 
 
 def _unescaped(column: Column) -> Column:
-    """Exports put an apostrophe before text that a spreadsheet would run as a formula. Typed formats need none."""
     if not any(text.startswith("'") for text in column.values):
         return column
-    values, merged = distinct([re.sub(r"^'(?='*[=+\-@])", "", text) for text in column.values])
+    values, merged = distinct(list(map(unescaped, column.values)))
     return replace(column, values=values, codes=merged[column.codes])
 
 

@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from exchange.files.formulas import escaped
 from exchange.importing.checking import Checked
 from exchange.importing.comparing.responses import Compared
 from exchange.importing.findings import Fault, Findings, Outcome
@@ -163,10 +164,5 @@ def write_faults(findings: Findings, file: TextIO) -> None:
     writer.writerow(["kind", "sheet", "row", "column", "cause"])
     for kind, faults in (("fault", findings.faults), ("conflict", findings.conflicts)):
         writer.writerows(
-            [kind, _inert(each.sheet), each.line, _inert(each.column), _inert(each.cause)] for each in faults
+            [kind, escaped(each.sheet), each.line, escaped(each.column), escaped(each.cause)] for each in faults
         )
-
-
-def _inert(text: str) -> str:
-    """A header from the file must not run as a formula when this list is opened in a spreadsheet."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -10,12 +10,11 @@ import pyarrow.csv
 from exchange.exporting.overlapping import overlapped
 from exchange.exporting.rows import Rows
 from exchange.exporting.schema import Table
+from exchange.files.formulas import ESCAPED, FORMULA
 
 # The quote is never closed, so CSV readers refuse the file even if a proxy hid that the connection broke.
 BROKEN = b'"EXPORT INCOMPLETE'
 
-# Apostrophes before a formula get another too, so that taking one off again always restores the text.
-_FORMULA = r"^('*[=+\-@\t\r])"
 _ROWS_ONLY = pyarrow.csv.WriteOptions(include_header=False, batch_size=4096)
 
 
@@ -35,7 +34,7 @@ def header(table: Table) -> bytes:
 def lines(table: Table, rows: Rows) -> bytes:
     for position, column in enumerate(table.columns):
         if column.type == "text":
-            rows = rows.set_column(position, column.name, pc.replace_substring_regex(rows[position], _FORMULA, r"'\1"))
+            rows = rows.set_column(position, column.name, pc.replace_substring_regex(rows[position], FORMULA, ESCAPED))
     written = pa.BufferOutputStream()
     # Given an empty first chunk, pyarrow 27 writes out a buffer that it never filled.
     pyarrow.csv.write_csv(rows.combine_chunks(), written, _ROWS_ONLY)

@@ -31,6 +31,9 @@ class ProjectForm(forms.ModelForm):
     sites = forms.ModelMultipleChoiceField(
         Site.objects.all(), label=_("Sites"), widget=forms.CheckboxSelectMultiple({"class": "in-columns"})
     )
+    every_site = forms.BooleanField(
+        label=_("All of these sites"), required=False, help_text=_("A site that joins later is not included.")
+    )
     tables = forms.MultipleChoiceField(
         label=_("Tables"),
         choices=_table_choices,
@@ -47,6 +50,7 @@ class ProjectForm(forms.ModelForm):
             "ends_on",
             "members",
             "sites",
+            "every_site",
             "tables",
             "months_between_snapshots",
             "is_live",
@@ -55,11 +59,15 @@ class ProjectForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.fields["sites"].required = not self["every_site"].value()
         if self.instance.pk:
             # Scripts and the audit trail know the project by it.
             self.fields["name"].disabled = True
         else:
             del self.fields["is_closed"]
+
+    def clean_sites(self) -> Any:
+        return Site.objects.all() if self["every_site"].value() else self.cleaned_data["sites"]
 
     def clean_ends_on(self) -> Any:
         if "ends_on" in self.changed_data and self.cleaned_data["ends_on"] < timezone.localdate():
@@ -96,7 +104,7 @@ class DownloadForm(forms.Form):
         super().__init__(*args, **kwargs)
         fields: dict[str, Any] = self.fields
         fields["snapshot"].choices = [
-            *([("", _("Live"))] if project.is_live else []),
+            *([("", _("Live data"))] if project.is_live else []),
             *((name, name) for name in project.snapshots.ready().values_list("name", flat=True)),
         ]
         fields["snapshot"].required = False

@@ -120,13 +120,12 @@ def _project_page(request: HttpRequest, project: Project, **forms: Any) -> HttpR
     user = user_of(request)
     example = reverse("api:table", kwargs={"table": "visits" if "visits" in project.tables else project.tables[0]})
     month = f"{timezone.localdate():%Y-%m}"
+    listed = project.snapshots.all() if user.is_administrator else project.snapshots.ready()
     context = {
         "project": project,
         "is_member": Project.objects.open_to(user).filter(pk=project.pk).exists(),
         "has_data": project.is_live or project.snapshots.ready().exists(),
-        "snapshots": (project.snapshots.all() if user.is_administrator else project.snapshots.ready()).select_related(
-            "job"
-        ),
+        "snapshots": listed.select_related("job"),
         "under_way": _under_way(project),
         "tokens": project.tokens.select_related("owner"),
         "example_url": request.build_absolute_uri(f"{example}?format=csv"),

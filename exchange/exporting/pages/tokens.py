@@ -24,9 +24,8 @@ def token_list(request: HttpRequest) -> HttpResponse:
         asked = form.cleaned_data
         project = form.projects.get(asked["purpose"])
         # Shown in this answer and never again: a redirect would have to keep it in the session.
-        secret = issue_token(owner=user, name=asked["name"], project=project, sites=asked["sites"], days=asked["days"])[
-            1
-        ]
+        terms = {name: asked[name] for name in ("name", "sites", "days")}
+        _token, secret = issue_token(owner=user, project=project, **terms)
         form = TokenForm(user)
     tokens = user.tokens.select_related("project").prefetch_related("sites")
     return render(request, "exchange/research/tokens.html", {"form": form, "tokens": tokens, "secret": secret})

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from exchange.files.table import Indices
+from exchange.importing.cells.patients import NOBODY
 from exchange.importing.cells.visits import Visits
 from exchange.importing.findings import Findings, counted, quoted
 from exchange.importing.mapping import Mapping
@@ -33,8 +34,9 @@ def left_handed(patients: Indices, rows: Indices, visits: Visits, mapping: Mappi
                     f"In column {found.key}, which hand is {quoted(text)}?",
                     {"right": "The right", "left": "The left", "": "Not known"},
                 )
-    findings.faults.add(rows[stated["right"] & stated["left"]], "", "The file gives this patient two dominant hands.")
-    unknown, usual = ~stated["right"] & ~stated["left"], mapping.get("dominant_hand")
+    clashing = rows[stated["right"] & stated["left"] & (patients != NOBODY)]
+    findings.faults.add(clashing, "", "The file gives this patient two dominant hands.")
+    unknown, usual = ~stated["right"] & ~stated["left"] & (patients != NOBODY), mapping.get("dominant_hand")
     if unknown.any() and not usual:
         findings.ask(
             ("dominant_hand",),

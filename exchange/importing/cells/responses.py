@@ -115,7 +115,7 @@ def _responses(
     patients, days = visits.patients.of(rows), visits.days(block, rows, instrument)
     responses = Responses(rows, patients, days, visits.scheduled(block, rows), answers[held], spoken[held])
     if instrument is hands.PEGS and any(cells.assignment.is_by_side for cells in block.cells.values()):
-        left = hands.left_handed(patients, rows, visits, mapping, findings) & (patients != NOBODY)
+        left = hands.left_handed(patients, rows, visits, mapping, findings)
         for matrix in (responses.answers, responses.spoken):
             matrix[left] = matrix[left][:, hands.MIRRORED]
     is_placed = (patients != NOBODY) & ~np.isnat(days)

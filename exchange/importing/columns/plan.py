@@ -58,6 +58,8 @@ class Assignment:
     @property
     def is_by_side(self) -> bool:
         """Whether it is the right hand's time read as the dominant's, or the left's as the other's."""
+        if not self.target.startswith("peg_"):
+            return False
         side = side_in(self.header if match_item_name(self.header) else self.header + words(self.column.label[-300:]))
         return bool(side) and self.target.startswith(f"peg_{BY_SIDE[side]}")
 

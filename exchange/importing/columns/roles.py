@@ -32,8 +32,10 @@ def settle_layout(plan: list[Assignment]) -> None:
     unused = set() if is_long else {"item", "instrument"}
     unused |= set() if is_events else {"kind", "starts_on", "ends_on"}
     unused |= set() if is_long or (is_events and "kind" in targets) else {"value"}
-    if "dominant_hand" in targets and not any(each.is_by_side for each in plan):
-        unused.add("dominant_hand")
+    by_side = [each for each in plan if each.is_by_side]
+    for each in by_side:
+        each.reason = "For a left-handed patient, the hands are the other way round"
+    unused |= set() if by_side else {"dominant_hand"}
     unused |= {"visit"} if "date" in targets else set()
     for each in plan:
         if each.target == "contact_date" and "contact" not in targets and not each.is_mapped:

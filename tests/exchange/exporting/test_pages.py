@@ -69,3 +69,13 @@ def test_a_token_is_shown_once_works_and_is_revoked(client):
     assert client.get("/api/v1/fhir/Patient", headers=headers).status_code == 200
     client.post(reverse("research:revoke_token", args=[Token.objects.get().pk]))
     assert client.get("/api/v1/fhir/Patient", headers=headers).status_code == 401
+
+
+def test_every_site_is_approved_with_one_tick_and_none_is_an_error(client):
+    sites = {make_site(), make_site()}
+    client.force_login(make_user(is_administrator=True))
+    form = {"title": "All", "name": "all", "tables": ["visits"], "months_between_snapshots": 0, "ends_on": "2999-01-01"}
+
+    assert list(client.post("/research/new/", form).context["form"].errors) == ["sites"]
+    client.post("/research/new/", form | {"every_site": "on"})
+    assert set(Project.objects.get().sites.all()) == sites

@@ -210,3 +210,8 @@ def test_an_apostrophe_that_belongs_to_an_identifier_survives_every_format(db, t
     export(tmp_path, name.partition(".")[0], "--identified", name=name)
 
     assert "A: 0 new patients, 2 known" in run_import(tmp_path / name).text
+
+
+def test_two_dominant_hands_are_a_fault_only_of_one_patient(load):
+    assert "two dominant hands" in load(f"{BY_SIDE}1,2024-06-15,L,40,42,50,52").text
+    assert "two dominant hands" not in load(BY_SIDE.replace("\n1,", "\n,").replace("\n2,", "\n,")).text
