@@ -127,8 +127,12 @@ class Run(OfModel):
         return reverse("refits:run", args=[self.pk])
 
     def labelled_options(self) -> list[tuple[Any, Any]]:
-        form = get_kind(self.kind).options_form()
-        return [(field.label, value) for field in form if (value := self.options.get(field.name)) not in (None, "", [])]
+        fields = get_kind(self.kind).options_form().fields
+        return [
+            (field.label, dict(getattr(field, "choices", ())).get(str(value), value))
+            for name, field in fields.items()
+            if (value := self.options.get(name)) not in (None, "", [])
+        ]
 
 
 class KindSettings(models.Model):

@@ -7,7 +7,7 @@ from typing import Any
 from tabulate import tabulate
 
 from moodbase.analyse.reading import read_data
-from moodbase.analyse.sem import INADMISSIBLE, columns, read_model
+from moodbase.analyse.sem import INADMISSIBLE, read_model
 from scoring.psychometrics.adjusting import adjust_table, distribution, movement, screening_accuracy
 from scoring.psychometrics.errors import PsychometricsError
 
@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> dict[str, Any]:
     model, baseline = read_model(options.model), read_model(options.baseline)
     data = read_data(options.data)
     ids = data.text(options.id)
-    adjustment, rows = adjust_table(model, baseline, columns(data, model.observed))
+    adjustment, rows = adjust_table(model, baseline, data.columns(model.observed))
     used = ids[rows].tolist()
     if "" in used:
         raise PsychometricsError(f"The column {options.id} is empty on line {data.lines[rows[used.index('')]]}.")

@@ -6,8 +6,9 @@ from typing import Any
 
 from tabulate import tabulate
 
+from moodbase.analyse.options import names
 from moodbase.analyse.reading import read_data
-from moodbase.analyse.sem import INADMISSIBLE, columns, describe_fit, names
+from moodbase.analyse.sem import INADMISSIBLE, describe_fit
 from scoring.psychometrics.efa import METHODS, explore, parallel_analysis
 from scoring.psychometrics.errors import PsychometricsError
 from scoring.psychometrics.rotation import ROTATIONS
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> dict[str, Any]:
     if options.seed < 0:
         raise PsychometricsError("The seed cannot be negative.")
-    sample = Sample.of(columns(read_data(options.data), options.items), options.items)
+    sample = Sample.of(read_data(options.data).columns(options.items), options.items)
     solution = explore(
         sample,
         factors=options.factors,

@@ -6,16 +6,13 @@ from typing import Any
 from tabulate import tabulate
 
 from exchange.files.errors import UnreadableFileError
+from moodbase.analyse.options import names
 from moodbase.analyse.reading import read_data
 from scoring.psychometrics import mokken
 from scoring.psychometrics.errors import PsychometricsError
-from scoring.psychometrics.mokken.analysis import strength
 from scoring.psychometrics.mokken.scores import check_names
 from scoring.psychometrics.mokken.selection import check_lower_bounds
-
-
-def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
+from scoring.psychometrics.strength import strength
 
 
 def numbers(text: str) -> list[float]:

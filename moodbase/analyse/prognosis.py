@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from exchange.files.numbers import is_number
+from moodbase.analyse.options import names
 from moodbase.analyse.prognosis_tables import describe
 from moodbase.analyse.reading import Data, read_data
 from predictions.prognosis.arrays import Floats
@@ -21,10 +22,6 @@ __all__ = ["add_arguments", "describe", "run"]
 
 # A column with more different numbers than this is numeric, and any text in it is a slip rather than a level.
 MOST_NUMBERED_LEVELS = 9
-
-
-def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def risks(text: str) -> dict[str, float]:

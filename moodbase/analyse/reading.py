@@ -60,6 +60,10 @@ class Data:
             )
         return np.array(numbers, dtype=float)[column.codes]
 
+    def columns(self, names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
+        self.require(names)
+        return {name: self.numbers(name) for name in names}
+
     def matrix(self, names: Sequence[str]) -> NDArray[np.float64]:
         self.require(names)
         return np.column_stack([self.numbers(name) for name in names]) if names else np.empty((len(self), 0))

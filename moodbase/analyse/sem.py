@@ -5,11 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from tabulate import tabulate
 
 from exchange.files.numbers import parse_number
-from moodbase.analyse.reading import Data, read_data
+from moodbase.analyse.options import names
+from moodbase.analyse.reading import read_data
 from scoring.psychometrics.errors import PsychometricsError
 from scoring.psychometrics.sem import Model, Sample, difference_test, fit_ml, fit_wlsmv, parse_model
 
@@ -45,10 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--against", metavar="FILE", help="test against this nested model, fitted without --equal")
 
 
-def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
 def read_model(path: str) -> Model:
     try:
         return parse_model(Path(path).read_text(encoding="utf-8-sig", errors="replace"))
@@ -56,11 +52,6 @@ def read_model(path: str) -> Model:
         raise PsychometricsError(f"The model file {path} cannot be read: {fault.strerror}.") from None
     except PsychometricsError as fault:
         raise PsychometricsError(f"{path}: {fault}") from None
-
-
-def columns(data: Data, wanted: tuple[str, ...] | list[str]) -> dict[str, np.ndarray]:
-    data.require(wanted)
-    return {name: data.numbers(name) for name in wanted}
 
 
 def run(options: argparse.Namespace) -> dict[str, Any]:
@@ -77,7 +68,7 @@ def run(options: argparse.Namespace) -> dict[str, Any]:
         )
 
     data = read_data(options.data)
-    table = columns(data, model.observed)
+    table = data.columns(model.observed)
     if options.estimator == "WLSMV":
         return fit_wlsmv(model, Sample.of(table, model.observed)).as_dict()
     samples: Sample | dict[str, Sample]

@@ -29,8 +29,8 @@ from refits.kinds import Fit, Outcome, RefitError
 from registry.models import Site
 
 FEWEST_OF_EACH_OUTCOME = 10
-# Rows times tables times replicates: a few seconds' work.
-LARGEST_CHUNK = 5_000_000
+# Rows times tables times replicates: from a tenth of a second's work to a few seconds'.
+SMALLEST_CHUNK, LARGEST_CHUNK = 150_000, 5_000_000
 MOST_REPLICATES_IN_CHUNK = 50
 
 # The main analysis but for its bootstrap, a side analysis, or some replicates.
@@ -78,9 +78,10 @@ def prepare(fit: Fit) -> Prepared:
 
 def _shares(replicates: int, cells: int) -> Iterator[range]:
     """Chunks that shrink towards the end, so that they are few and yet the workers finish together."""
+    most = min(LARGEST_CHUNK // cells, MOST_REPLICATES_IN_CHUNK)
     start = 0
     while start < replicates:
-        size = max(min((replicates - start) // 8, LARGEST_CHUNK // cells, MOST_REPLICATES_IN_CHUNK), 2)
+        size = max(min(max((replicates - start) // 8, SMALLEST_CHUNK // cells), most), 2)
         yield range(start, min(start + size, replicates))
         start += size
 

@@ -12,6 +12,7 @@ from scoring.psychometrics import mokken
 from scoring.psychometrics.efa import explore, parallel_analysis
 from scoring.psychometrics.errors import PsychometricsError
 from scoring.psychometrics.sem import Sample, fit_ml, parse_model
+from scoring.psychometrics.strength import MEDIUM, STRONG, WEAK
 from scoring.scales import hads
 from scoring.scales.cohort import FEWEST_PATIENTS, FULL_FORM, SHORT_FORM, Cohort, item_sets
 
@@ -20,7 +21,6 @@ Summariser = Callable[[tuple[str, ...]], Result]
 
 # A cluster of two items is a pair, not a scale.
 FEWEST_ITEMS = 3
-USUAL_BOUND, STRONG_BOUND = 0.3, 0.5
 
 
 def study(cohort: Cohort, *, seed: int) -> Result:
@@ -38,14 +38,14 @@ def supported_scales(selections: Sequence[Result], dimensions: int) -> Result:
     Any scale falls to pieces at a high enough bound. So a split counts only if it keeps two thirds of the items and
     factor analysis finds as many dimensions. Of equal splits the strong one is taken, or else the first.
     """
-    found = {each["lower_bound"]: clusters(each) for each in selections if each["lower_bound"] >= USUAL_BOUND}
+    found = {each["lower_bound"]: clusters(each) for each in selections if each["lower_bound"] >= WEAK}
     n_items = len(selections[0]["scale_of"])
     splits = {
         bound: scales
         for bound, scales in found.items()
         if 1 < len(scales) <= dimensions and 3 * sum(len(scale["items"]) for scale in scales) >= 2 * n_items
     }
-    bound = max(splits, key=lambda bound: (len(splits[bound]), bound == STRONG_BOUND), default=USUAL_BOUND)
+    bound = max(splits, key=lambda bound: (len(splits[bound]), bound == STRONG), default=WEAK)
     return {"lower_bound": bound, "scales": found[bound]}
 
 
@@ -144,7 +144,7 @@ def _structure(instrument: Instrument, cohort: Cohort, seed: int) -> Result:
         "selected": [
             {"lower_bound": selection["lower_bound"]} | summarise(tuple(scale["items"]))
             for selection in whole["aisp"]
-            if selection["lower_bound"] in (0.3, 0.4, 0.5)
+            if selection["lower_bound"] in (WEAK, MEDIUM, STRONG)
             for scale in clusters(selection)
         ],
         "short_scales_correlation": _short_scales_correlation(scores) if instrument.key == "hads" else None,

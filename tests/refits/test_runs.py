@@ -175,6 +175,7 @@ def test_the_command_prints_the_version(enter, capsys):
         ([], "Enter a PHQ-9 first"),
         (["--set", "replicates=many"], "replicates: Enter a whole number"),
         (["--set", "colour=red"], "no option 'colour'"),
+        (["--workers", "0"], "--workers must be from 1"),
         (["--variant", "other"], "no variant 'other'"),
     ],
 )

@@ -20,6 +20,8 @@ from refits.models import Run, Version
 from refits.runs import DEFAULT_SEED, start_own_run
 from refits.standing import standing_of
 
+MOST_WORKERS = 64
+
 
 class Command(BaseCommand):
     help = "Fit a model to the registry's data, to its end. Any running workers share the work."
@@ -40,6 +42,8 @@ class Command(BaseCommand):
     def handle(self, *args: Any, kind: str, variant: str | None, seed: int, **options: Any) -> None:
         if not 0 <= seed < 2**31:
             raise CommandError(f"The seed must be between 0 and {2**31 - 1}.")
+        if not 1 <= options["workers"] <= MOST_WORKERS:
+            raise CommandError(f"--workers must be from 1 to {MOST_WORKERS}.")
         try:
             run = start_own_run(kind, variant, _parse_options(kind, options["set"]), seed=seed)
         except RefitError as refusal:

@@ -16,7 +16,7 @@ def summary(report: Report) -> Section:
         for item, weight in report.parameters["downweights"].items()
         if item in overlapping
     ]
-    facts: list[tuple[str, str | list[str]]] = [(_("Weight that an overlapping item keeps"), weights or _("None."))]
+    facts: list[tuple[str, str | list[str]]] = [(_("Loading that an overlapping item keeps"), weights or _("None"))]
     if "scores" in done:
         moved = done["scores"]["movement"]["factor"]
         words = {key: f"{moved[key]:,} ({moved[key] / n:.1%})" for key in ("fell", "rose", "moved_2_or_more")}
@@ -26,7 +26,7 @@ def summary(report: Report) -> Section:
             (_("Rose to %s or more") % report.cutoff, words["rose"]),
         ]
     if "invariance" in done and any("failed" not in test for test in done["invariance"]["tests"].values()):
-        facts.append((_("Measures differently by"), ", ".join(differing_splits(done["invariance"])) or _("None found")))
+        facts.append((_("Invariance is rejected by"), ", ".join(differing_splits(done["invariance"])) or _("None")))
     text = _(
         "The adjusted score gives less weight to the items that physical symptoms also raise. In these %(n)s patients "
         "it keeps the distribution of the raw total, and changes who has which score."

@@ -123,10 +123,5 @@ def analyse(
     )
 
 
-def strength(h: float) -> str:
-    """Mokken's label for a scale's H."""
-    return "strong" if h >= 0.5 else "medium" if h >= 0.4 else "weak" if h >= 0.3 else "unscalable"
-
-
 def _coefficient(coefficients: Coefficients, *index: int) -> dict[str, float]:
     return {"h": float(coefficients.h[index]), "se": float(coefficients.se[index]), "z": float(coefficients.z[index])}

@@ -6,6 +6,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from registry.instruments import INSTRUMENTS
+from scoring.psychometrics.strength import strength as mokken_strength
 from scoring.scales import hads
 
 Result = dict[str, Any]
@@ -46,4 +47,5 @@ def main_scores(study: Result) -> dict[str, Result]:
 
 
 def strength(h: float) -> str:
-    return _("strong") if h >= 0.5 else _("medium") if h >= 0.4 else _("weak") if h >= 0.3 else _("unscalable")
+    words = {"strong": _("strong"), "medium": _("medium"), "weak": _("weak"), "unscalable": _("unscalable")}
+    return words[mokken_strength(h)]

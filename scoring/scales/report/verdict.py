@@ -7,6 +7,7 @@ from django.utils.translation import ngettext
 
 from refits.report import Block, Facts, Notice, Text
 from registry.instruments import INSTRUMENTS
+from scoring.psychometrics.strength import WEAK
 from scoring.scales.report.names import (
     Result,
     analysed_scores,
@@ -20,7 +21,7 @@ from scoring.scales.report.names import (
 
 # The paper accepts 0.84 for decisions about one patient, and 0.63 for comparing groups only.
 FOR_INDIVIDUALS, FOR_GROUPS = 0.8, 0.6
-WEAK_H, SERIOUS_CRIT = 0.3, 80
+SERIOUS_CRIT = 80
 
 
 def use_of(reliability: float) -> str:
@@ -126,8 +127,8 @@ def _weak_items(instrument: str, study: Result) -> list[str]:
     home = {item: score for score in main_scores(study).values() for item in score["items"]}
     for item in in_order(structure["items"]):
         reasons = [] if item in scaled else [_("in none of these scales")]
-        if item in home and (h := home[item]["items"][item]["h"]) < WEAK_H:
-            reasons.append(_("H = {h:.2f} in its usual score").format(h=h))
+        if item in home and (h := home[item]["items"][item]["h"]) < WEAK:
+            reasons.append(_("H = {h:.3f} in its usual score").format(h=h))
         if item in home and home[item]["monotonicity"][item]["crit"] >= SERIOUS_CRIT:
             reasons.append(_("does not rise steadily with the other items"))
         if reasons:

@@ -12,7 +12,7 @@ def test_the_command_shares_a_refit_among_processes_and_gets_the_same_version(tm
             "from moodbase.demo.fill import fill_registry\n"
             "fill_registry(patients=1500, sites=4, instruments=['phq9', 'gad7'])"
         )
-        refit = ("refit", "relapse", "--set", "replicates=120", "--json", "--workers")
+        refit = ("refit", "relapse", "--set", "replicates=200", "--json", "--workers")
         alone = home.run(*refit, 1)
         with (tmp_path / "shared.json").open("w") as output:
             shared = home.start(*refit, 2, stdout=output)

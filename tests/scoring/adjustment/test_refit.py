@@ -52,6 +52,14 @@ def test_analyse_adjust_reproduces_a_version_and_its_scores(version, tmp_path, c
     assert usual.sum() > 320 and scores.adjusted[usual] == approx(expected[usual, 0].clip(0, 27), abs=1e-4)
 
 
+def test_the_report_opens_with_how_many_patients_cross_the_cut_off(version):
+    first, *_ = get_kind("adjustment").sections(version)
+    facts, moved = dict(first.blocks[1].pairs), version.report["scores"]["movement"]["factor"]
+    assert facts["Fell below 10"] == f"{moved['fell']} ({moved['fell'] / 400:.1%})"
+    kept = facts["Loading that an overlapping item keeps"]
+    assert [line.split()[1] for line in kept] == ["3", "4", "7", "8"]
+
+
 def test_the_cohort_is_each_permitting_patients_first_complete_visit(enrol):
     opted_out, *_ = enrol(simulated_cohort(slice(5)))
     add_detail(Patient.objects.get(pk=opted_out), "fitting", "no", "2021-01-01")

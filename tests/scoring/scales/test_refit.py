@@ -99,6 +99,7 @@ def test_a_run_for_a_site_or_a_condition_is_only_a_report(first_forms):
         version = refit_now("scales", options=options).version
         assert version.report["studies"]["gad7"]["patients"] == patients
         assert version.summary.startswith("Only ")
+    assert version.run.labelled_options() == [("Condition", "Heart disease")]
     assert active_version("scales") is None
 
 
