@@ -63,10 +63,6 @@ class ModelSummary:
         latest = latest_version(self.kind, self.variant)
         return (latest, standing_of(latest)) if latest and latest != self.active() else None
 
-    def is_waiting_for_data(self) -> bool:
-        latest = latest_version(self.kind, self.variant)
-        return self.active() is None and (latest is None or bool(latest.why_unusable))
-
     def runs(self) -> QuerySet[Run]:
         runs = Run.objects.filter(kind=self.kind, variant=self.variant).order_by("-pk")
         return runs.select_related("job", "started_by", "version").defer("version__report_json")
