@@ -61,6 +61,10 @@ class ApiError(Exception):
         first = ": ".join(filter(None, (fields[0]["field"], fields[0]["message"])))
         return cls(status, code, first + (f" ({len(fields) - 1} more in fields.)" if fields[1:] else ""), fields)
 
+    @classmethod
+    def in_field(cls, field: str, message: str, row: int | None = None) -> "ApiError":
+        return cls.invalid([{"field": field, "message": message, "row": row}])
+
     def response(self) -> JsonResponse:
         body = {"status": self.status, "code": self.code, "message": self.message, "fields": self.fields}
         return JsonResponse({"error": body}, status=self.status)
@@ -75,7 +79,7 @@ def as_api_error(error: Exception) -> ApiError | None:
         case NoSnapshotError():
             return ApiError(404, "no_snapshot", str(error))
         case ExportError():
-            return ApiError.invalid([{"field": error.parameter, "message": str(error), "row": None}])
+            return ApiError.in_field(error.parameter, str(error))
         case exceptions.ValidationError():
             return ApiError.invalid(list(_fields(error.detail)))
         case exceptions.APIException():

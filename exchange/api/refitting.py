@@ -86,7 +86,7 @@ class RefitsView(AdministratorView):
         try:
             run = start_run(kind, variant, options, by=self.token.owner)
         except RefitError as error:
-            raise ApiError.invalid([{"field": "variant", "message": str(error), "row": None}]) from error
+            raise ApiError.in_field("variant", str(error)) from error
         location = request.build_absolute_uri(reverse("api:refit", args=[run.pk]))
         return Response(RunSerializer(run).data, status=202, headers={"Location": location})
 

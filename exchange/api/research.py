@@ -125,7 +125,7 @@ class TableView(ResearchView):
         if format == "json":
             return self.page(table)
         if paging := [name for name in PageQuery._declared_fields if name in self.parameters]:
-            raise ApiError.invalid([{"field": paging[0], "message": "Only JSON comes in pages.", "row": None}])
+            raise ApiError.in_field(paging[0], "Only JSON comes in pages.")
         return self.file(table, format)
 
 

@@ -94,7 +94,7 @@ class PatientsView(WriteView):
             row = DetailRow(patient, **detail)
             subject = _subject(row)
             if subject in seen:
-                raise ApiError.invalid([{"field": "details", "message": "This is given twice.", "row": position}])
+                raise ApiError.in_field("details", "This is given twice.", position)
             seen.add(subject)
             old = stored.get(subject)
             if old is None or (old.value, old.ends_on) != (row.value, row.ends_on):
@@ -150,7 +150,7 @@ def _store(draft: Draft, batch: ResponseBatch, rows: list[int]) -> list[str]:
     outcomes, replaces = [], []
     for row, answers in enumerate(without_redundant_totals(instrument, batch.answers)):
         if visits[row] in visits[:row]:
-            raise ApiError.invalid([{"field": "responses", "message": "This is given twice.", "row": rows[row]}])
+            raise ApiError.in_field("responses", "This is given twice.", rows[row])
         earlier = stored[stored_visits == visits[row]]
         same = np.isclose(earlier.answers, answers, rtol=0, atol=1e-6, equal_nan=True).all(axis=1)
         if draft.reason and not np.isnan(batch.scheduled[row]):

@@ -42,7 +42,7 @@ def make_snapshot(work: Work, snapshot_id: int) -> None:
                 work.report(0.9 * done / max(expected, 1), _("Storing %(table)s") % {"table": tally.table.name})
                 snapshot.parts.create(table=tally.table.name, first=first, last=last, content=content)
 
-    for people in source.people():
+    for people in source.selection.groups():
         group = source.group(people)
         for tally in tallies:
             if tally.table.has_patients:

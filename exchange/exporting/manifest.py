@@ -48,9 +48,9 @@ def tally(source: Source, table: Table) -> Tally:
 
 def manifest(source: Source, tallies: Iterable[Tally]) -> Document:
     """It gives no date and no change number: with two of them, a reader could date the rows in between."""
-    counts, filters = source.head_count(), source.filters
+    counts, filters = source.selection.head_count(), source.filters
     original = source.snapshot.contents["manifest"] if source.snapshot else {}
-    at_sites = Patient.objects.enrolled(source.pin.as_of).filter(site__in=source.sites)
+    at_sites = Patient.objects.enrolled(source.pin.as_of).filter(site__in=source.selection.sites)
     without_consent = original["excluded"]["no_consent"] if original else max(at_sites.count() - counts["members"], 0)
     as_made = {entry["name"]: entry for entry in original.get("tables", [])}
     notes = []
@@ -72,7 +72,7 @@ def manifest(source: Source, tallies: Iterable[Tally]) -> Document:
             "instrument": filters.instruments,
             "changed_since": filters.since is not None,
         },
-        "patients": sum(map(len, source.people())),
+        "patients": sum(map(len, source.selection.groups())),
         "excluded": {"no_consent": without_consent, "withdrawn_since": withdrawn},
         "tables": [each.to_json() | {"as_made": as_made.get(each.table.name)} for each in tallies],
         "notes": notes,

@@ -7,7 +7,8 @@ from exchange.exporting.model_frames import pin_now
 from exchange.exporting.people import admit_participants
 from exchange.exporting.pins import Pin, seal, unseal
 from exchange.exporting.schema import ExportError, NoSnapshotError
-from exchange.exporting.sources import Filters, Source
+from exchange.exporting.selection import Filters
+from exchange.exporting.sources import Source
 from exchange.models import Project
 from registry.models import Site
 

@@ -13,6 +13,12 @@ from registry import audit
 from registry.models import Action, Site, User
 
 
+def require_administrator(by: User | None) -> None:
+    """Without a user it is the operator or the scheduler."""
+    if by and not by.is_administrator:
+        raise PermissionDenied
+
+
 def approve_project(
     *,
     name: str,
@@ -31,8 +37,7 @@ def approve_project(
 
 @transaction.atomic
 def save_project(project: Project, *, members: Iterable[User], sites: Iterable[Site], by: User | None) -> Project:
-    if by and not by.is_administrator:
-        raise PermissionDenied
+    require_administrator(by)
     project.revision += 1
     project.admitted_through = None
     project.save()

@@ -1,9 +1,9 @@
 """Asking for snapshots, by hand or on a project's schedule. `freezing` makes them."""
 
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.utils import timezone
 
+from exchange.exporting.projects import require_administrator
 from exchange.models import Project, Snapshot
 from jobs.queue import cancel, enqueue
 from jobs.work import Work
@@ -14,7 +14,7 @@ from registry.models import Action, User
 @transaction.atomic
 def request_snapshot(project: Project, *, name: str, by: User | None) -> Snapshot:
     """Asking twice for one name makes one snapshot. An attempt that failed is tried again."""
-    _require_administrator(by)
+    require_administrator(by)
     snapshot, _ = Snapshot.objects.get_or_create(project=project, name=name)
     if not snapshot.made_at:
         handler = "exchange.exporting.freezing.make_snapshot"
@@ -26,7 +26,7 @@ def request_snapshot(project: Project, *, name: str, by: User | None) -> Snapsho
 
 @transaction.atomic
 def delete_snapshot(snapshot: Snapshot, *, by: User | None) -> None:
-    _require_administrator(by)
+    require_administrator(by)
     if snapshot.job:
         cancel(snapshot.job)
     audit.record(Action.PROJECT_CHANGED, by=by, project=snapshot.project.name, snapshot_deleted=snapshot.name)
@@ -42,8 +42,3 @@ def request_due(work: Work) -> None:
         elapsed = 12 * (today.year - made.year) + today.month - made.month - (today.day < made.day) if made else None
         if elapsed is None or elapsed >= project.months_between_snapshots:
             request_snapshot(project, name=name, by=None)
-
-
-def _require_administrator(by: User | None) -> None:
-    if by and not by.is_administrator:
-        raise PermissionDenied

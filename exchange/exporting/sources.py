@@ -1,43 +1,23 @@
 """Where rows come from: the registry at a pin. Whatever a researcher gets passes through here."""
 
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from django.db.models import F, QuerySet
 
-from exchange.exporting import frames, people
+from exchange.exporting import frames
 from exchange.exporting.model_frames import PinnedModels
 from exchange.exporting.overlapping import overlapped
-from exchange.exporting.people import Mask, People
+from exchange.exporting.people import People
 from exchange.exporting.pins import Pin
 from exchange.exporting.rows import Frame, Rows, no_rows, numbers, texts, to_rows
 from exchange.exporting.schema import ExportError, Table
+from exchange.exporting.selection import Filters, Selection
 from exchange.exporting.tables import CHANGES, PERIOD_TABLES, catalogue
 from exchange.models import Project, Snapshot
 from registry.instruments import INSTRUMENTS
-from registry.models import Detail, Response, Site
-from registry.reading import PATIENTS_PER_READ, Ids, changed_patients
-from registry.sql import Among, fetch_arrays
-
-# A filtered page sifts this many patients for each that it needs, which is cheaper than a second round.
-SIFTED_PER_MATCH = 8
-
-
-@dataclass(frozen=True)
-class Filters:
-    """A patient must match one value of each filter that is given."""
-
-    sites: list[Site] = field(default_factory=list)
-    conditions: list[str] = field(default_factory=list)
-    instruments: list[str] = field(default_factory=list)
-    since: Pin | None = None
-
-    def __bool__(self) -> bool:
-        return bool(self.sites or self.conditions or self.instruments or self.since)
+from registry.reading import Ids
 
 
 @dataclass(frozen=True)
@@ -49,14 +29,14 @@ class Part:
 
 
 class Source:
-    """The registry at a pin: a project's disguised patients or, with no project, everyone as they are."""
+    """A project's tables or, with no project, the identified ones."""
 
     snapshot: Snapshot | None = None
 
     def __init__(self, project: Project | None, pin: Pin, filters: Filters | None = None) -> None:
         self.project, self.pin, self.filters = project, pin, filters or Filters()
         self.identified = project is None
-        self.sites = dict((project.sites if project else Site.objects).values_list("pk", "code"))
+        self.selection = Selection(project, pin, self.filters)
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -79,42 +59,23 @@ class Source:
         return list(self.tables.values())
 
     def read(self, table: Table) -> Iterator[Rows]:
+        """A whole table. Responses, which are most of the data, are scored while the next group's are fetched."""
         if self.snapshot or table.name not in ("visits", *INSTRUMENTS):
             return (part.rows for part in self.parts(table))
-        groups = self.people(having=table.name if table.name in INSTRUMENTS else "")
+        groups = self.selection.groups(having=table.name if table.name in INSTRUMENTS else "")
         fetched = ((chosen, self._fetched(table, chosen)) for chosen in groups)
         return overlapped(lambda each: self.part(table, *each).rows, fetched)
 
     def parts(self, table: Table, start: int = 0, size: int | None = None) -> Iterator[Part]:
         if table is CHANGES:
-            yield from map(self._changes, self._candidates(start, size))
+            for some, released in self.selection.changes(start, size):
+                frame = {"patient": some.name, "change": np.where(released, "updated", "removed")}
+                yield Part(to_rows(CHANGES, frame), some.key)
         elif not table.has_patients:
             rows = self.whole(table)
             yield Part(rows[start:], np.arange(start, len(rows)))
         else:
-            yield from (self.part(table, chosen) for chosen in self.people(start, size))
-
-    def people(self, start: int = 0, size: int | None = None, having: str = "") -> Iterator[People]:
-        """Groups that start at `size` and double. `having` passes over those without that instrument."""
-        step = size or people.PATIENTS_PER_GROUP
-        is_selective = self.filters.conditions or self.filters.instruments
-        for candidates in self._candidates(start, size and size * (SIFTED_PER_MATCH if is_selective else 1)):
-            wanted = self._filtered(candidates, having)
-            members = wanted[self._was_member(wanted, self.pin)]
-            while len(members):
-                step = min(step, people.PATIENTS_PER_GROUP)
-                group, members, step = members[:step], members[step:], 2 * step
-                # Checked for each group, so that a withdrawal reaches even an export that is under way.
-                if len(chosen := group[self._still_consents(group)]):
-                    yield chosen
-
-    def head_count(self) -> Counter[str]:
-        """Those who were in the project at the pin, and those of them who have withdrawn or been erased since."""
-        counts: Counter[str] = Counter()
-        for candidates in Source(self.project, self.pin)._candidates():
-            members = candidates[self._was_member(candidates, self.pin)]
-            counts.update(members=len(members), withdrawn=int((~self._still_consents(members)).sum()))
-        return counts
+            yield from (self.part(table, chosen) for chosen in self.selection.groups(start, size))
 
     def part(self, table: Table, chosen: People, group: frames.Group | None = None) -> Part:
         part = self._part(table, chosen, group or self.group(chosen))
@@ -151,70 +112,6 @@ class Source:
     def _catalogue(self) -> dict[str, Table]:
         return catalogue(identified=self.identified)
 
-    def _candidates(self, start: int = 0, size: int | None = None) -> Iterator[People]:
-        if not self.project:
-            return people.everyone(self.pin.as_of)
-        wanted = self.project.participants.all()
-        if self._few_touched is not None:
-            wanted = wanted.filter(patient__among=self._few_touched)
-        if self.filters.sites:
-            wanted = wanted.filter(people.may_have_been_at(self.filters.sites, self.pin.as_of))
-        return people.participants(wanted, self.pin.as_of, start, size)
-
-    def _was_member(self, some: People, pin: Pin) -> Mask:
-        if self.identified:
-            return np.ones(len(some), dtype=bool)
-        sites = some.site if pin is self.pin else people.sites_at(some.id, pin.as_of)
-        # Which sites were approved at an earlier pin is not kept, and a needless removal is harmless.
-        approved = np.isin(sites, list(self.sites)) | (pin is not self.pin and pin.revision != self.pin.revision)
-        return np.asarray(approved & people.consented(some.id, pin.as_of))
-
-    def _still_consents(self, some: People) -> Mask:
-        return np.ones(len(some), dtype=bool) if self.identified else people.still_consenting(some.id, self.pin.as_of)
-
-    def _filtered(self, some: People, having: str) -> People:
-        as_of, filters = self.pin.as_of, self.filters
-        if filters.sites:
-            some = some[np.isin(some.site, [site.pk for site in filters.sites])]
-        if filters.since:
-            some = some[self._is_updated(some, filters.since)]
-        wanted: list[QuerySet[Any]] = []
-        if filters.conditions:
-            wanted.append(Detail.objects.current(as_of).filter(kind="condition", value__in=filters.conditions))
-        if filters.instruments:
-            wanted.append(Response.objects.current(as_of).filter(instrument__in=filters.instruments))
-        if having:
-            # Withdrawn responses do no harm here, and without that test the index alone answers.
-            wanted.append(Response.objects.filter(instrument=having))
-        for facts in wanted:
-            [found] = fetch_arrays(facts.filter(Among(F("patient"), some.id)).values_list("patient"), np.int64)
-            some = some[np.isin(some.id, found)]
-        return some
-
-    @cached_property
-    def _few_touched(self) -> Ids | None:
-        """Polling for changes should cost what has changed, not the size of the registry."""
-        since = self.filters.since
-        if since is None or not self.pin.has_basis_of(since):
-            return None
-        touched = changed_patients(since.as_of)
-        return touched if len(touched) <= PATIENTS_PER_READ else None
-
-    @cached_property
-    def _changed(self) -> Ids:
-        return changed_patients(self.filters.since.as_of if self.filters.since else 0, self.pin.as_of)
-
-    def _is_updated(self, some: People, since: Pin) -> Mask:
-        return np.isin(some.id, self._changed) | (not self.pin.has_basis_of(since))
-
-    def _changes(self, some: People) -> Part:
-        since = self.filters.since
-        assert since is not None
-        released = self._was_member(some, self.pin) & self._still_consents(some)
-        listed = np.where(released, self._is_updated(some, since), self._was_member(some, since))
-        frame = {"patient": some.name[listed], "change": np.where(released, "updated", "removed")[listed]}
-        return Part(to_rows(CHANGES, frame), some.key[listed])
-
     def _frame(self, name: str, group: frames.Group) -> Frame | None:
         if name in INSTRUMENTS:
             return frames.instrument_frame(group, name)
@@ -234,6 +131,6 @@ class Source:
             for column in table.columns
             if column.type == "date"
         }
-        sites, rows = texts([self.sites[site] for site in chosen.site.tolist()]), numbers(place)
+        sites, rows = texts([self.selection.sites[site] for site in chosen.site.tolist()]), numbers(place)
         who = {"site": sites.take(rows), table.names[1]: texts(chosen.name.tolist()).take(rows)}
         return to_rows(table, frame | dates | who)

@@ -11,7 +11,8 @@ from exchange.exporting.people import People
 from exchange.exporting.pins import Pin
 from exchange.exporting.rows import Rows, no_rows, texts
 from exchange.exporting.schema import Table
-from exchange.exporting.sources import Filters, Part, Source
+from exchange.exporting.selection import Filters
+from exchange.exporting.sources import Part, Source
 from exchange.models import Snapshot
 
 

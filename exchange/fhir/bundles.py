@@ -38,7 +38,10 @@ def whole_bundle(source: "Source") -> Iterator[bytes]:
         raise ExportError("FHIR is for a site’s own record system, so it needs --identified.")
     as_of = source.pin.as_of
     sites = map(resources.organization, source.filters.sites or Site.objects.all())
-    records = (chain(resources.patients(each.id, as_of), resources.records(each.id, as_of)) for each in source.people())
+    records = (
+        chain(resources.patients(each.id, as_of), resources.records(each.id, as_of))
+        for each in source.selection.groups()
+    )
     with logged(source, by=None, table="fhir", format="json") as counts:
         yield b'{"resourceType": "Bundle", "type": "collection", "entry": ['
         for resource in chain(definitions(), sites, chain.from_iterable(records)):

@@ -13,7 +13,7 @@ from exchange.importing.checking import Checked
 from exchange.importing.comparing.responses import Compared
 from exchange.importing.findings import Fault, Findings, Outcome
 from exchange.importing.layout import Sheet
-from exchange.importing.targets import TARGETS
+from exchange.importing.targets import TARGETS, totals_of
 from registry.instruments import Instrument, Scale, describe
 from registry.reading import visit_keys
 
@@ -109,7 +109,7 @@ def _columns(sheet: Sheet, is_one_of_several: bool) -> Iterable[Report]:
 def _headline_scales(instrument: Instrument) -> list[Scale]:
     if instrument.kind == "ms":
         return list(instrument.scales.values())
-    return [instrument.scales[item.key] for item in instrument.items if item.role == "total"]
+    return [instrument.scales[item.key] for item in totals_of(instrument)]
 
 
 def _preview(checked: Checked) -> Report | None:

@@ -91,3 +91,8 @@ def questions_of(instrument: Instrument) -> list[Item]:
     """The items that some score is made from, in printed order."""
     scored = {key for scale in instrument.scales.values() for key in scale.items}
     return [item for item in instrument.items if item.key in scored]
+
+
+def totals_of(instrument: Instrument) -> list[Item]:
+    """The columns that hold a score which came without its items."""
+    return [item for item in instrument.items if item.role == "total"]

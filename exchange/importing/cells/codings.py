@@ -8,7 +8,7 @@ from exchange.importing.columns.items import hints_at
 from exchange.importing.findings import Findings, listed
 from exchange.importing.layout import Sheet
 from exchange.importing.mapping import Mapping
-from exchange.importing.targets import questions_of
+from exchange.importing.targets import questions_of, totals_of
 from registry.instruments import Instrument, Item, describe
 from registry.instruments.instrument import Floats
 
@@ -84,14 +84,14 @@ def as_scores(
 
 def _scatter(instrument: Instrument, answers: Floats) -> float:
     scatter = 0.0
-    for total in (item for item in instrument.items if item.role == "total"):
+    for total in totals_of(instrument):
         items = np.ma.masked_invalid(instrument.select(answers[:20_000], instrument.scales[total.key].items))
         scatter += float(((items - items.mean(axis=1, keepdims=True)) ** 2).filled(0).sum())
     return scatter
 
 
 def _totals(instrument: Instrument, answers: Floats) -> str:
-    totals = [item for item in instrument.items if item.role == "total"]
+    totals = totals_of(instrument)
     scores = (instrument.score_items(answers, instrument.scales[item.key])[0][0] for item in totals)
     return " and ".join(f"{item.label} {describe(score) or 'none'}" for item, score in zip(totals, scores, strict=True))
 
@@ -119,7 +119,7 @@ def keeps_despite_absent_items(
         done = "read as unanswered" if choice == "blank" else f"absent, so the {instrument.label} is not imported"
         findings.note(f"{instrument.label} items {names}: {done}.")
         return choice == "blank"
-    scales = [instrument.scales[item.key] for item in instrument.items if item.role == "total"]
+    scales = [instrument.scales[item.key] for item in totals_of(instrument)]
     is_prorated = any(scale.min_answered <= len(present & set(scale.items)) < len(scale.items) for scale in scales)
     unused = [each.key for each in spare]
     alike = hinted or [each.key for each in spare if _could_be_answers(each.column, absent[0])]

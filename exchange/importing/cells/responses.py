@@ -15,7 +15,7 @@ from exchange.importing.cells.visits import Visits
 from exchange.importing.findings import Findings, Outcome
 from exchange.importing.layout import Block, Cells, Sheet
 from exchange.importing.mapping import Mapping
-from exchange.importing.targets import TARGETS, questions_of
+from exchange.importing.targets import TARGETS, questions_of, totals_of
 from registry.instruments import INSTRUMENTS, NOT_DONE, Instrument, describe
 from registry.instruments.instrument import Floats
 from registry.instruments.validation import answer_faults, without_redundant_totals
@@ -103,7 +103,7 @@ def _responses(
     if not findings.questions:
         check_totals(instrument, answers, block.rows, is_sound, findings, block.cells)
     answers = without_redundant_totals(instrument, answers)
-    for total in (item for item in instrument.items if item.role == "total"):
+    for total in totals_of(instrument):
         # A total without items says nothing of the items, and items say nothing of a total.
         has_total = np.isfinite(answers[:, instrument.columns[total.key]])
         spoken[:, instrument.columns[total.key]] = False
@@ -139,7 +139,7 @@ def _settle_zero_totals(
     block: Block, instrument: Instrument, answers: Floats, sheet: Sheet, mapping: Mapping, findings: Findings
 ) -> None:
     """A spreadsheet's sum of empty cells is 0, which would be stored as a full recovery."""
-    for total in (item for item in instrument.items if item.role == "total" and item.key in block.cells):
+    for total in (item for item in totals_of(instrument) if item.key in block.cells):
         keys = [key for key in instrument.scales[total.key].items if key in block.cells]
         totals = answers[:, instrument.columns[total.key]]
         # The registry's own exports give the reason for a missing total, and so never write 0 for one.

@@ -6,7 +6,7 @@ import numpy as np
 
 from exchange.files.table import Indices
 from exchange.importing import dates
-from exchange.importing.cells.days import NO_DAY, DateColumn, Days, read_dates
+from exchange.importing.cells.days import EARLIEST, NO_DAY, DateColumn, Days, read_dates
 from exchange.importing.cells.patients import RowPatients
 from exchange.importing.columns.plan import Assignment
 from exchange.importing.findings import Findings, quoted
@@ -124,7 +124,7 @@ class Visits:
         text = self._mapping.get(*path)
         if text is None:
             self._findings.ask(path, question)
-        elif not date(1900, 1, 1) <= date.fromisoformat(text) <= self.today:
+        elif not EARLIEST <= date.fromisoformat(text) <= self.today:
             self._findings.ask(path, f"{text} is in the future or before 1900. {question}")
         else:
             return np.datetime64(date.fromisoformat(text), "D")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from exchange.importing.targets import is_total, questions_of
+from exchange.importing.targets import is_total, questions_of, totals_of
 from exchange.importing.vocabulary import VOCABULARY, says
 from exchange.importing.words import Words, squashed, words
 from registry.instruments import INSTRUMENTS, Instrument, Item
@@ -113,7 +113,7 @@ def _after_instrument(instrument: Instrument, rest: Words, is_versioned: bool) -
         # Read as a right-handed patient's. `cells.hands` turns the others round.
         core = tuple(BY_SIDE.get(side_in((word,)), word) for word in rest if word not in padding)
         return _measure(instrument, tuple(word for word in core if word not in ("hand", "mean", "average")) or core)
-    totals = [item for item in instrument.items if item.role == "total"]
+    totals = totals_of(instrument)
     subject = [word for word in rest if word not in _TOTAL_WORDS]
     if len(totals) == 1 and is_versioned:
         subject = [word for word in subject if word not in _SUBJECT_WORDS]

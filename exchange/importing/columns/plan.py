@@ -120,7 +120,7 @@ def _keys(columns: list[Column]) -> list[str]:
 
 
 def _named_runs(plan: list[Assignment], mapping: Mapping) -> dict[str, str]:
-    renamed = {}
+    renamed: dict[str, str] = {}
     for run in find_runs({each.key: each.column for each in plan}):
         if mapping.get("numbered", run.stem) == run.instrument.key or run.is_abbreviation:
             renamed |= run.renamed

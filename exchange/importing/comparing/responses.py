@@ -8,13 +8,12 @@ from exchange.importing.cells.responses import Responses
 from exchange.importing.comparing.patients import People
 from exchange.importing.comparing.repeats import differ, differences, without_repeats
 from exchange.importing.findings import Findings, Outcome
+from exchange.importing.targets import totals_of
 from registry import reading
 from registry.instruments import Instrument
 from registry.instruments.instrument import Floats
 from registry.models import Response, Source
-from registry.reading import Ids, visit_keys
-
-PATIENTS_PER_READ = 5000
+from registry.reading import PATIENTS_PER_READ, Ids, visit_keys
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def _compare(compared: Compared, at: Ids, visits: Ids, stored: reading.Responses
 def _overlaid(instrument: Instrument, given: Responses, stored: Floats) -> Floats:
     """The stored answers, with those that the file speaks of put in their place."""
     answers = np.where(given.spoken, given.answers, stored)
-    for total in (item for item in instrument.items if item.role == "total"):
+    for total in totals_of(instrument):
         column, scale = instrument.columns[total.key], instrument.scales[total.key]
         stated = given.answers[:, column]
         items = [instrument.columns[key] for key in scale.items if not instrument.item(key).flags_self_harm]
