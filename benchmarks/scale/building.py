@@ -4,6 +4,7 @@ from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
+from django.db import connection, transaction
 from django.test import Client
 from django.utils import timezone
 
@@ -15,12 +16,15 @@ from moodbase.demo import fill, staff
 from moodbase.demo.simulator import Simulation, simulate
 from predictions.timeline import rows_of
 from registry.instruments import INSTRUMENTS
-from registry.models import Registry, Site, Source, User
+from registry.models import Action, AuditEvent, Registry, Site, Source, User
+from registry.reading import read_patients
+from registry.sql import insert_columns
 from registry.writing import DetailRow, IdentityRow, ResponseBatch, change
 from tests.isolation import routes
 from tests.isolation.world import build_side
 
 RESPONSES_PER_PATIENT = 10
+RESPONSES_PER_READING = 2
 PATIENTS_PER_SITE = 2000
 HUGE_SITE_SHARE = 0.4
 SIGN_INS = {
@@ -38,7 +42,8 @@ def build(responses: int, seed: int) -> dict[str, Any]:
     shares = [HUGE_SITE_SHARE] + [(1 - HUGE_SITE_SHARE) / (site_count - 1)] * (site_count - 1)
     today = timezone.localdate()
     simulation = simulate(patients=patients, sites=site_count, seed=seed, ends_on=today, site_shares=shares)
-    _thin(simulation, responses, np.random.default_rng(seed))
+    random = np.random.default_rng(seed)
+    _thin(simulation, responses, random)
     Registry.objects.update_or_create(pk=1, defaults={"is_demo": True})
     sites = fill.open_sites(simulation)
     staff.staff_sites(sites)
@@ -49,6 +54,7 @@ def build(responses: int, seed: int) -> dict[str, Any]:
     update_aggregates(None)
 
     users = {actor: User.objects.get(username=name) for actor, name in SIGN_INS.items()}
+    _fill_audit_trail(responses // RESPONSES_PER_READING, users[routes.CLINICIAN], random)
     project = approve_project(
         name="everything",
         title="Benchmark",
@@ -84,6 +90,16 @@ def _thin(simulation: Simulation, responses: int, random: np.random.Generator) -
     limit = np.sort(np.concatenate(list(ranks.values())))[wanted]
     for key, table in others.items():
         simulation.responses[key] = rows_of(table, np.flatnonzero(ranks[key] < limit))
+
+
+def _fill_audit_trail(readings: int, reader: User, random: np.random.Generator) -> None:
+    """Staff who entered this history by hand would have read charts as they went."""
+    patients = read_patients()
+    read = patients[random.integers(len(patients), size=readings)]
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    same = {"at": now, "user": reader.pk, "action": Action.CHART_READ.value, "detail": "{}"}
+    with transaction.atomic():
+        insert_columns(AuditEvent, readings, patient=read.id.tolist(), site=read.site.tolist(), **same)
 
 
 def _patient_with(visits: int, site: Site, simulation: Simulation) -> int:

@@ -12,9 +12,11 @@ from django.utils import timezone
 
 from registry import audit
 from registry.models import Action, AuditEvent, Membership, Patient, Site, User
+from registry.paging import newest
 from registry.permissions import Permission
 
 SESSION_ACTIONS = (Action.SIGNED_IN, Action.SIGN_IN_FAILED, Action.SIGNED_OUT)
+STAFFING_ACTIONS = (Action.ROLE_GRANTED, Action.ROLE_SELF_GRANTED, Action.ROLE_REMOVED, Action.SITE_CHANGED)
 ACTION_LABELS = dict(Action.choices)
 
 
@@ -39,26 +41,32 @@ class Entry:
         return self.action == Action.ROLE_SELF_GRANTED
 
 
-def readable_by(reader: User) -> QuerySet[AuditEvent]:
+def _readable_by(reader: User) -> list[Q]:
     if reader.is_administrator:
-        return AuditEvent.objects.all()
-    sites = Site.objects.open_to(reader, Permission.MANAGE_SITE)
-    staff = Membership.objects.filter(site__in=sites).values("user")
-    return AuditEvent.objects.filter(Q(site__in=sites) | Q(action__in=SESSION_ACTIONS, user__in=staff))
+        return [Q()]
+    sites = _managed_by(reader)
+    staff = Membership.objects.filter(site__among=sites).values("user")
+    return [*(Q(site=site) for site in sites), *(Q(action=action, user__in=staff) for action in SESSION_ACTIONS)]
+
+
+def _managed_by(reader: User) -> list[int]:
+    return list(reader.memberships.granting(Permission.MANAGE_SITE).values_list("site", flat=True))
 
 
 def known_users(reader: User) -> QuerySet[User]:
-    """Those whom the reader may look for: their staff, and anyone who has acted at their sites."""
+    """Those whom the reader may look for: their staff, past and present, and whoever has administered their sites."""
     users = User.objects.order_by("last_name", "first_name")
     if reader.is_administrator:
         return users
-    sites = Site.objects.open_to(reader, Permission.MANAGE_SITE)
-    staff, actors = (model.objects.filter(site__in=sites).values("user") for model in (Membership, AuditEvent))
-    return users.filter(Q(pk__in=staff) | Q(pk__in=actors))
+    sites = _managed_by(reader)
+    events = AuditEvent.objects.filter(site__among=sites, action__in=STAFFING_ACTIONS).values_list("user", "detail")
+    involved = {pk for user, detail in events for pk in (user, detail.get("account")) if pk}
+    return users.filter(Q(pk__in=Membership.objects.filter(site__among=sites).values("user")) | Q(pk__among=involved))
 
 
 def search(
     reader: User,
+    count: int,
     *,
     patient: int | None = None,
     user: User | None = None,
@@ -67,14 +75,13 @@ def search(
     since: date | None = None,
     until: date | None = None,
     before: int | None = None,
-) -> QuerySet[AuditEvent]:
-    """Newest first."""
-    events = readable_by(reader)
+) -> list[Entry]:
+    """The newest `count` that match."""
+    events = AuditEvent.objects.all()
     if patient:
-        of_patient = AuditEvent.objects.none()
-        for record in Patient.objects.published().filter(Q(pk=patient) | Q(merged_into=patient)):
-            of_patient |= audit.events_of(record)
-        events &= of_patient
+        records = Patient.objects.published().filter(Q(pk=patient) | Q(merged_into=patient))
+        theirs = [pk for record in records for pk in audit.events_of(record).values_list("pk", flat=True)]
+        events = events.filter(pk__among=theirs)
     zone = timezone.get_current_timezone()
     conditions = {
         "user": user,
@@ -84,10 +91,12 @@ def search(
         "at__lte": until and datetime.combine(min(max(until, date(1970, 1, 1)), date(9000, 1, 1)), time.max, zone),
         "pk__lt": before,
     }
-    return events.filter(**{name: value for name, value in conditions.items() if value}).order_by("-pk")
+    events = events.filter(**{name: value for name, value in conditions.items() if value})
+    shown = AuditEvent.objects.filter(pk__among=newest(events, _readable_by(reader), count))
+    return _entries(shown.order_by("-pk"), reader)
 
 
-def entries(events: QuerySet[AuditEvent], reader: User) -> list[Entry]:
+def _entries(events: QuerySet[AuditEvent], reader: User) -> list[Entry]:
     rows = list(events.values_list("pk", "at", "user", "action", "site__name", "patient", "detail"))
     users = User.objects.in_bulk({pk for row in rows for pk in (row[2], row[6].get("account")) if pk})
     names, emails = {pk: str(user) for pk, user in users.items()}, {pk: user.email for pk, user in users.items()}

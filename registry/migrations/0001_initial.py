@@ -261,11 +261,14 @@ class Migration(migrations.Migration):
                 ('at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('action', models.CharField(choices=[('data_written', 'Wrote patient data'), ('chart_read', 'Read a chart'), ('record_read', 'Read a record'), ('record_downloaded', 'Downloaded a whole record'), ('patient_erased', 'Erased an identity'), ('alert_opened', 'Opened an alert'), ('alert_escalated', 'Escalated an alert'), ('alert_acknowledged', 'Acknowledged an alert'), ('screen_reviewed', 'Reviewed a screen'), ('link_issued', 'Issued a self-report link'), ('link_revoked', 'Revoked self-report links'), ('exported', 'Exported data'), ('signed_in', 'Signed in'), ('sign_in_failed', 'Failed to sign in'), ('signed_out', 'Signed out'), ('role_granted', 'Granted a role'), ('role_self_granted', 'Granted a role to themselves'), ('role_removed', 'Removed a role'), ('user_changed', 'Changed an account'), ('site_changed', 'Changed a site'), ('project_changed', 'Changed a research project'), ('token_changed', 'Made or revoked a token'), ('refit_started', 'Started a refit'), ('version_activated', 'Activated a model version'), ('settings_changed', 'Changed settings')], max_length=32)),
                 ('detail', models.JSONField(default=dict)),
-                ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('user', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('change', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='registry.changeset')),
                 ('patient', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='registry.patient')),
-                ('site', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='registry.site')),
+                ('site', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='registry.site')),
             ],
+            options={
+                'indexes': [models.Index(fields=['site', 'id'], name='audit_by_site'), models.Index(fields=['user', 'id'], name='audit_by_user'), models.Index(fields=['action', 'id'], name='audit_by_action'), models.Index(fields=['site', 'user', 'id'], name='audit_by_site_user'), models.Index(fields=['site', 'action', 'id'], name='audit_by_site_action'), models.Index(fields=['user', 'action', 'id'], name='audit_by_user_action')],
+            },
         ),
         migrations.CreateModel(
             name='Wording',

@@ -41,9 +41,16 @@ class AuditEvent(models.Model):
     append_only = True
 
     at = models.DateTimeField(default=timezone.now)
-    user = models.ForeignKey(User, models.PROTECT, "+", null=True)
+    user = models.ForeignKey(User, models.PROTECT, "+", null=True, db_index=False)
     action = models.CharField(max_length=32, choices=Action)
     patient = models.ForeignKey(Patient, models.PROTECT, "+", null=True)
-    site = models.ForeignKey(Site, models.PROTECT, "+", null=True)
+    site = models.ForeignKey(Site, models.PROTECT, "+", null=True, db_index=False)
     change = models.ForeignKey(ChangeSet, models.PROTECT, "+", null=True)
     detail = models.JSONField(default=dict)
+
+    class Meta:
+        # Each way of searching the trail reads its newest rows straight from an index.
+        indexes = [
+            models.Index(fields=[*columns, "id"], name=f"audit_by_{'_'.join(columns)}")
+            for columns in (["site"], ["user"], ["action"], ["site", "user"], ["site", "action"], ["user", "action"])
+        ]

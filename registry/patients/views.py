@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
@@ -14,7 +15,8 @@ from registry.access import first_page, patient_or_404, requires, user_of
 from registry.details import DETAIL_KINDS
 from registry.forms import posted, refusals_on, submission_token
 from registry.history import summarise
-from registry.models import Action, Patient, Source
+from registry.models import Action, Patient, Site, Source
+from registry.paging import newest
 from registry.patients.forms import EnrolmentForm, IdentityCorrectionForm
 from registry.permissions import Permission
 from registry.search import likely_duplicates, search
@@ -28,10 +30,11 @@ VISITS_PER_PAGE = 5
 @requires(Permission.ENTER_DATA)
 def patient_list(request: HttpRequest) -> HttpResponse:
     """Newest first, paged by key: counting the patients would make the page slower as the registry grows."""
-    patients, before = Patient.objects.visible_to(user_of(request)), request.GET.get("before", "")
+    user, before = user_of(request), request.GET.get("before", "")
+    patients = Patient.objects.visible_to(user)
     if before.isdecimal() and len(before) < 19:
         patients = patients.filter(pk__lt=int(before))
-    ids = list(patients.order_by("-pk").values_list("pk", flat=True)[: PATIENTS_PER_PAGE + 1])
+    ids = newest(patients, (Q(site=site) for site in Site.objects.open_to(user)), PATIENTS_PER_PAGE + 1)
     shown = list(
         Patient.objects.filter(pk__in=ids[:PATIENTS_PER_PAGE]).select_related("identity", "site").order_by("-pk")
     )

@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -19,7 +18,7 @@ from registry.access import requires, user_of
 from registry.accounts import trail
 from registry.accounts.staff import staffed_by
 from registry.accounts.views.forms import form_page
-from registry.models import Action, AuditEvent, Patient, Site, User
+from registry.models import Action, Patient, Site, User
 from registry.permissions import Permission
 from registry.spreadsheets import as_text
 
@@ -46,8 +45,8 @@ class Filters(forms.Form):
         for name, choices in {"user": trail.known_users(reader), "site": staffed_by(reader)}.items():
             self.fields[name].queryset = choices  # type: ignore[attr-defined]
 
-    def events(self) -> QuerySet[AuditEvent]:
-        return trail.search(self.reader, **self.cleaned_data) if self.is_valid() else AuditEvent.objects.none()
+    def entries(self, count: int, **narrower: int) -> list[trail.Entry]:
+        return trail.search(self.reader, count, **self.cleaned_data | narrower) if self.is_valid() else []
 
 
 class Search(Filters):
@@ -79,7 +78,7 @@ def trail_page(request: HttpRequest) -> HttpResponse:
             return redirect(f"{request.path}?{urlencode(chosen)}")
     else:
         form = Search({name: request.GET.get(name) for name in Filters.base_fields}, reader)
-    entries = trail.entries(form.events()[: PAGE_SIZE + 1], reader)
+    entries = form.entries(PAGE_SIZE + 1)
     older = entries[PAGE_SIZE - 1].number if len(entries) > PAGE_SIZE else None
     return render(
         request, "registry/accounts/audit.html", {"form": form, "entries": entries[:PAGE_SIZE], "older": older}
@@ -92,19 +91,18 @@ def download(request: HttpRequest) -> HttpResponseBase:
     form = Filters(request.GET, user_of(request))
     if not form.is_valid():
         return redirect(reverse("accounts:audit", query=request.GET))
-    events = form.events()
     chosen = {name: str(getattr(value, "pk", value)) for name, value in form.cleaned_data.items() if value}
     audit.record(Action.EXPORTED, by=form.reader, table="audit", filters=chosen)
     return StreamingHttpResponse(
-        _as_csv(events, form.reader),
+        _as_csv(form),
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": 'attachment; filename="audit.csv"'},
     )
 
 
-def _as_csv(events: QuerySet[AuditEvent], reader: User) -> Iterator[str]:
+def _as_csv(form: Filters) -> Iterator[str]:
     yield "\ufeffnumber,time,user,email,action,site,record,identifier,detail\r\n"
-    batch = trail.entries(events[:DOWNLOAD_BATCH], reader)
+    batch = form.entries(DOWNLOAD_BATCH)
     while batch:
         text = io.StringIO()
         csv.writer(text).writerows(
@@ -118,4 +116,4 @@ def _as_csv(events: QuerySet[AuditEvent], reader: User) -> Iterator[str]:
             for entry in batch
         )
         yield text.getvalue()
-        batch = trail.entries(events.filter(pk__lt=batch[-1].number)[:DOWNLOAD_BATCH], reader)
+        batch = form.entries(DOWNLOAD_BATCH, before=batch[-1].number)

@@ -5,6 +5,7 @@ import pytest
 from django.urls import reverse
 
 from registry import audit
+from registry.accounts.staff import set_site_roles
 from registry.accounts.views import trail
 from registry.instruments import INSTRUMENTS
 from registry.models import Action, AuditEvent, Source
@@ -83,3 +84,11 @@ def test_pages_and_the_download_hold_each_event_once(client, reads, monkeypatch)
     assert (len(rows), second["older"]) == (61, None)
     assert (rows[0]["user"], rows[0]["identifier"]) == ("'=1+1", "MRN-77")
     assert AuditEvent.objects.get(action=Action.EXPORTED).detail["table"] == "audit"
+
+
+def test_a_manager_can_still_search_for_someone_who_has_left(client, reads):
+    ours, _ = reads
+    manager = make_user(Role.SITE_MANAGER, ours.site)
+    set_site_roles(ours.user, ours.site, [], by=manager)
+    client.force_login(manager)
+    assert found(client, user=ours.user_id) == [ours.pk]
