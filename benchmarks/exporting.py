@@ -21,15 +21,22 @@ from registry.instruments import INSTRUMENTS
 from tests.processes import Home, stop
 
 BUILD = """
+from datetime import date
 from benchmarks.scale.building import build
+from exchange.exporting.projects import approve_project
+from exchange.exporting.tokens import issue_token
 from refits.runs import refit_now
 from refits.versions import activate
 from django.utils import timezone
 from registry.models import Source
 from registry.writing import DetailRow, change
 
-result = build({responses}, seed=11)["tokens"]["project"]
-everyone = Patient.objects.values_list("pk", flat=True)
+build({responses}, seed=11)
+member = User.objects.get(username="researcher")
+terms = dict(members=[member], sites=Site.objects.all(), ends_on=date.max, live=True, by=None)
+project = approve_project(name="downloads", title="Downloads", **terms)
+result = issue_token(owner=member, name="downloads", project=project)[1]
+everyone = Patient.objects.enrolled().values_list("pk", flat=True)
 with change(by=None, source=Source.SIMULATION) as draft:
     draft.add_details([DetailRow(pk, "research", "yes", timezone.localdate()) for pk in everyone])
 activate(refit_now("adjustment").version, by=None)
@@ -41,7 +48,7 @@ from exchange.exporting.snapshots import request_snapshot
 from jobs.work import work_until_finished
 
 wall, cpu = time.perf_counter(), time.process_time()
-work_until_finished(request_snapshot(Project.objects.get(name="bench"), name="first", by=None).job)
+work_until_finished(request_snapshot(Project.objects.get(name="downloads"), name="first", by=None).job)
 result = [time.perf_counter() - wall, time.process_time() - cpu]
 """
 
@@ -67,6 +74,7 @@ DOWNLOADS = {
     "every instrument's items, CSV": [f"{key}/?format=csv" for key in INSTRUMENTS],
     "visits, Parquet": ["visits/?format=parquet"],
     "visits from the snapshot, CSV": ["visits/?format=csv&snapshot=first"],
+    "every instrument's items from the snapshot, CSV": [f"{key}/?format=csv&snapshot=first" for key in INSTRUMENTS],
 }
 WHOLE_FILES = {f"visits, {ending}": [f"visits/?format={ending}"] for ending in ("sav", "dta", "xlsx")}
 
