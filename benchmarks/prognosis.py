@@ -30,11 +30,8 @@ WITH_CURVES = replace(PLANS["arms"], nonlinear=["phq9_remission", "gad7", "phq9_
 PROTOCOL_ROWS = 1_250
 R_PACKAGES = ("lme4", "glmmTMB", "mice", "jsonlite")
 START_REFIT = """
-import time
 from refits.runs import start_run
 result = start_run("relapse", "", dict(replicates={count})).job_id
-# A background thread wakes the workers, and there is no scheduler here to do so if this process ends first.
-time.sleep(2)
 """
 REFIT_SECONDS = "j = Job.objects.get(pk={job}, state='done'); result = (j.finished_at - j.created_at).total_seconds()"
 

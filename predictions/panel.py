@@ -52,8 +52,8 @@ class RiskPanel:
         if self.state == "none":
             ended = self._episodes[-1]
             if ended["remission_on"]:
-                return _("No current episode. The last one remitted on %s.") % _day(ended["remission_on"])
-            return _("No current episode. No remission was recorded within a year of %s.") % _day(ended["index_on"])
+                return _("The last episode remitted on %s.") % _day(ended["remission_on"])
+            return _("The last episode, from %s, had no recorded remission within a year.") % _day(ended["index_on"])
         sentences = {
             "in_episode": _("In an episode of depression since %(since)s."),
             "relapsed": _("Relapsed on %(since)s, and not yet in remission."),

@@ -12,6 +12,7 @@ from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
 from registry.plots import Plot
+from registry.spreadsheets import as_text
 
 __all__ = ["Block", "Facts", "Include", "Notice", "Plot", "Section", "Table", "Text", "p_value"]
 
@@ -123,5 +124,4 @@ def _exported(value: Any) -> Any:
         return ""
     if _is_number(value):
         return value
-    # A site's name is someone's typing, and a spreadsheet would run it as a formula.
-    return f"'{value}" if str(value).startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return as_text(str(value))

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 
 from predictions.cohort import episode_fates
-from predictions.episodes import EARLIEST_REMISSION_DAYS, LATEST_REMISSION_DAYS, derive_episodes
+from predictions.episodes import EARLIEST_REMISSION_DAYS, LATEST_REMISSION_DAYS
 from predictions.records import Records
 from predictions.timeline import to_days
 from registry.instruments import NOT_DONE, UNABLE
@@ -63,7 +63,7 @@ def _follow_up(records: Records, responses: Mapping[str, Responses]) -> Iterator
 
 def _outcomes(records: Records) -> Iterator[Test]:
     """Each patient counts once, and only when their outcome has had its full time, whatever it turned out to be."""
-    episodes = derive_episodes(records.phq9)
+    episodes = records.episodes
     first = episodes[(episodes.number == 1) & records.may_be_fitted(episodes.patient)]
     first = first[to_days(records.today) - first.index_day > LATEST_REMISSION_DAYS]
     window = first.index_day + EARLIEST_REMISSION_DAYS, first.index_day + LATEST_REMISSION_DAYS

@@ -1,6 +1,7 @@
 from django import forms
 from django.contrib import messages
 from django.db import transaction
+from django.db.models import Q, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -39,17 +40,19 @@ def acknowledge(alert: Alert, *, outcome: str, note: str, by: User) -> bool:
 @require_safe
 @requires(Permission.HANDLE_ALERTS)
 def alert_list(request: HttpRequest) -> HttpResponse:
-    """Open alerts oldest first, or acknowledged ones newest first. Those pile up for years, so pages go by key."""
+    """Open alerts oldest first, or the latest acknowledged first. Those pile up for years, so pages go by key."""
     user, closed, start = user_of(request), request.GET.get("show") == "acknowledged", request.GET.get("from", "")
     alerts = Alert.objects.visible_to(user).filter(acknowledged_at__isnull=not closed)
     if start.isdecimal() and len(start) < 19:
-        alerts = alerts.filter(pk__lte=int(start)) if closed else alerts.filter(pk__gte=int(start))
-    order = "-pk" if closed else "pk"
-    [ids] = fetch_columns(alerts.order_by(order).values_list("pk")[: ALERTS_PER_PAGE + 1], 1)
+        at = Subquery(alerts.filter(pk=start).values("acknowledged_at"))
+        from_there = Q(acknowledged_at__lte=at) & ~Q(acknowledged_at=at, pk__gt=start) if closed else Q(pk__gte=start)
+        alerts = alerts.filter(from_there)
+    order = ("-acknowledged_at", "-pk") if closed else ("pk",)
+    [ids] = fetch_columns(alerts.order_by(*order).values_list("pk")[: ALERTS_PER_PAGE + 1], 1)
     if start and not ids:
         # Colleagues have answered this page's alerts, and "No open alerts" might be untrue.
         return redirect(request.path + ("?show=acknowledged" if closed else ""))
-    shown = Alert.objects.filter(pk__among=ids[:ALERTS_PER_PAGE]).order_by(order)
+    shown = Alert.objects.filter(pk__among=ids[:ALERTS_PER_PAGE]).order_by(*order)
     context = {
         "alerts": shown.select_related("patient__identity", "patient__site", "response", "acknowledged_by"),
         "next_from": ids[-1] if len(ids) > ALERTS_PER_PAGE else None,

@@ -307,7 +307,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='alert',
-            index=models.Index(condition=models.Q(('acknowledged_at__isnull', True)), fields=['id'], name='open_alerts'),
+            index=models.Index(fields=['acknowledged_at', 'id'], name='alerts_in_order'),
         ),
         migrations.AddConstraint(
             model_name='site',

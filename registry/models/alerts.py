@@ -2,7 +2,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import models
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -48,7 +48,7 @@ class Alert(models.Model):
     objects = AlertQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["id"], condition=Q(acknowledged_at__isnull=True), name="open_alerts")]
+        indexes = [models.Index(fields=["acknowledged_at", "id"], name="alerts_in_order")]
 
     def get_absolute_url(self) -> str:
         return reverse("registry:alert", args=[self.pk])

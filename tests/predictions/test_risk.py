@@ -86,8 +86,8 @@ def shown(patient, today=200):
         ({0: 16}, 366, "lapsed", 0, "In an episode when last seen"),
         ({0: 16, 100: 4, 160: 14}, 200, "relapsed", 160, "Relapsed on 9 Jun 2020"),
         ({0: 16, 100: 4, 160: 14, 260: 2}, 300, "in_remission", 260, "In remission since"),
-        ({0: 16, 400: 4}, 400, "none", None, "No remission was recorded within a year"),
-        ({0: 16, 100: 4, 500: 3}, 500, "none", None, "The last one remitted on 10 Apr 2020"),
+        ({0: 16, 400: 4}, 400, "none", None, "had no recorded remission within a year"),
+        ({0: 16, 100: 4, 500: 3}, 500, "none", None, "The last episode remitted on 10 Apr 2020"),
         ({0: 16, 100: 4, 500: 13}, 500, "in_episode", 500, "In an episode"),
     ],
 )

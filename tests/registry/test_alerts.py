@@ -163,6 +163,6 @@ def test_the_list_pages_through_open_and_acknowledged_alerts(client, patient, ma
     Alert.objects.filter(pk=c.pk).update(acknowledged_at=timezone.now())
     # An emptied later page must not say that no alert is open.
     assert shown(**{"from": c.pk}) == ([a, b], None)
-    Alert.objects.update(acknowledged_at=timezone.now())
-    assert shown(show="acknowledged") == ([c, b], a.pk)
-    assert shown(show="acknowledged", **{"from": a.pk}) == ([a], None)
+    Alert.objects.open().update(acknowledged_at=timezone.now())
+    assert shown(show="acknowledged") == ([b, a], c.pk)
+    assert shown(show="acknowledged", **{"from": a.pk}) == ([a, c], None)
