@@ -36,10 +36,12 @@ class Contest:
     """Rows are in order of site. Each stands for `counts` patients, of whom the share `outcome` had an event."""
 
     def __init__(self, columns: Floats, outcome: Floats, counts: Floats, site: Integers) -> None:
-        columns -= columns.mean(axis=1, keepdims=True)
         columns /= np.maximum(columns.std(axis=1, keepdims=True), 1e-12)
         edges = np.flatnonzero(np.diff(site, prepend=-1, append=-1))
         firsts = edges[:-1]
+        # Each site on its own mean: another's extreme values would otherwise push its odds past the kernel's limit.
+        for own in np.split(columns, firsts[1:], axis=1):
+            own -= own.mean(axis=1, keepdims=True)
         self._rows = columns, outcome, counts, edges
         self._sites = site[firsts]
         events, sizes = np.add.reduceat(counts * outcome, firsts), np.add.reduceat(counts, firsts)

@@ -67,6 +67,18 @@ def test_no_form_that_is_given_up_early_would_have_won(seed):
     assert (place, deviance) == (np.argmin(deviances), pytest.approx(min(deviances), abs=1e-4))
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_site_with_far_larger_values_leaves_no_trace_once_left_out(seed):
+    random = np.random.default_rng(seed)
+    site = np.repeat(range(3), [60, 60, 400])
+    z = random.lognormal(0, 0.4, 520) * np.where(site == 2, 8, 1)
+    outcome = (random.random(520) < expit(np.where(site == 2, 0, 1 - z**2))).astype(float)
+    columns, rest = np.array([z**2, z**3]), site < 2
+    design = np.column_stack([np.eye(2)[site[rest]], *columns[:, rest]])
+    deviance = sm.GLM(outcome[rest], design, sm.families.Binomial()).fit().deviance
+    assert Contest(columns, outcome, np.ones(520), site).winner([], [[0, 1]], 2)[1] == pytest.approx(deviance, abs=1e-4)
+
+
 def test_imputed_coefficients_follow_rubins_rules(curved):
     model = curved[1].model
     estimates, within = model.fits.estimates[:, -2], model.fits.covariances[:, -2, -2].mean()
