@@ -4,10 +4,11 @@ from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from registry import audit
 from registry.access import user_of
 from registry.entry.answers import AnswersForm
 from registry.instruments import INSTRUMENTS
-from registry.models import FormerIdentity, Site, Source
+from registry.models import Action, FormerIdentity, Site, Source
 
 
 def hand_back(request: HttpRequest, pk: int) -> HttpResponse:
@@ -16,6 +17,7 @@ def hand_back(request: HttpRequest, pk: int) -> HttpResponse:
     left = transfers.filter(site__in=Site.objects.open_to(user_of(request))).order_by("pk").last()
     if left is None or request.method != "POST":
         raise Http404
+    audit.record(Action.RECORD_READ, by=user_of(request), patient=left.patient, site=left.site)
     onward = transfers.filter(pk__gt=left.pk).order_by("pk").first()
     sections = [AnswersForm(request.POST, instrument, site=left.site) for instrument in INSTRUMENTS.values()]
     typed = [section for section in sections if section.has_content()]

@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from registry.history import revisions
 from registry.instruments import NOT_DONE, UNABLE
-from registry.models import Patient, Response
+from registry.models import Action, AuditEvent, Patient, Response
 from registry.patients.moving import merge, transfer
 from registry.permissions import Role
 from registry.reading import read_details, read_responses
@@ -146,6 +146,7 @@ def test_answers_typed_while_their_patient_was_transferred_are_handed_back(clien
     assert page.status_code == 409 and not Response.objects.exists()
     shown = ["0007", "transferred to Second", "report thoughts of self-harm", "(self-harm)</dt><dd>2<", "&lt;6.5&gt;"]
     assert [text for text in [*shown, "Third", "Theirs"] if text in page.text] == shown
+    assert AuditEvent.objects.filter(action=Action.RECORD_READ, patient=patient).get().site == site
     assert client.get(reverse("registry:visit", args=[patient.pk])).status_code == 404
     client.force_login(make_user(Role.CLINICIAN, make_site()))
     assert send(client, patient, phq9("333333332")).status_code == 404
