@@ -32,6 +32,7 @@ from registry.models import (
 from registry.models.facts import FACTS
 from registry.models.patients import IdentityFields
 from registry.permissions import Permission
+from registry.self_report import links
 from registry.writing import ConflictError, IdentityRow, change
 from registry.writing.checks import identity_faults
 from registry.writing.errors import refuse
@@ -102,6 +103,8 @@ def unmerge(duplicate: Patient, *, reason: str, by: User) -> None:
         for model, ids in brought.items():
             draft.revise(model.objects.filter(pk__among=ids, patient=kept), patient=duplicate)
     _return_identity(kept, duplicate, merging, by=by)
+    # Either person may hold a link that was issued meanwhile.
+    links.expire(kept, issued_since=merging.at)
 
 
 def _return_identity(kept: Patient, duplicate: Patient, merging: ChangeSet, *, by: User) -> None:
@@ -112,6 +115,8 @@ def _return_identity(kept: Patient, duplicate: Patient, merging: ChangeSet, *, b
     lent, blank = _lendable(Identity.objects.get(patient=duplicate), to=at_the_merge), IdentityRow("")
     present = Identity.objects.get(patient=kept)
     if cleared := {name: getattr(blank, name) for name, value in lent.items() if getattr(present, name) == value}:
+        for still_merged in Identity.objects.filter(patient__merged_into=kept).order_by("pk"):
+            cleared = {name: value or getattr(still_merged, name) for name, value in cleared.items()}
         _revise_identity(kept, cleared, reason=_("What the merge filled in is taken out again"), by=by)
     for name, value in lent.items():
         since.filter(**{name: value}).update(**{name: getattr(blank, name)})

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
@@ -114,6 +114,12 @@ def waiting(patient: Patient) -> QuerySet[ReportLink]:
 def revoke(patient: Patient, *, by: User) -> None:
     _links_of(patient).filter(used_at=None).update(expires_at=timezone.now() - LATE)
     audit.record(Action.LINK_REVOKED, by=by, patient=patient)
+
+
+def expire(patient: Patient, *, issued_since: datetime) -> None:
+    """Answers through these links count no longer. Unlike revoking, this still lets self-harm open an alert."""
+    ended = timezone.now() - GRACE
+    patient.report_links.filter(created_at__gte=issued_since, expires_at__gt=ended).update(expires_at=ended)
 
 
 def find(secret: str) -> ReportLink | None:

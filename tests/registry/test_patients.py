@@ -95,6 +95,15 @@ def test_a_merge_fills_blanks_of_the_identity_and_undoing_it_spares_later_correc
     assert identity() == IdentityRow("1", "Own", "Told")
 
 
+def test_undoing_one_merge_leaves_what_another_merged_record_gives(site, manager):
+    kept, stranger = make_patient(site, "1"), make_patient(site, "2", **NAMED)
+    own = make_patient(site, "3", family_name="Own", birth_date=NAMED["birth_date"])
+    for duplicate in (stranger, own):
+        merge(duplicate, into=kept, reason="Same", by=manager)
+    unmerge(stranger, reason="Twins", by=manager)
+    assert IdentityRow.of(Patient.objects.get(pk=kept.pk).identity) == IdentityRow("1", "Own", "", NAMED["birth_date"])
+
+
 def test_a_merge_that_would_put_a_visit_before_birth_is_refused_whole(site, patient, manager):
     add_response(patient, "phq9", "1979-01-01", [0] * 9)
     with pytest.raises(InvalidDataError, match="before this date of birth"):

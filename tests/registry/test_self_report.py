@@ -8,11 +8,11 @@ from django.utils import timezone
 from jobs.models import Email
 from registry.instruments import NOT_DONE, UNABLE
 from registry.models import Alert, ReportLink, Response, Schedule
-from registry.patients.moving import merge
+from registry.patients.moving import merge, unmerge
 from registry.reading import read_patients, read_responses
 from registry.rights.erasure import erase
 from registry.schedules import due_dates
-from registry.self_report.links import issue
+from registry.self_report.links import issue, waiting
 from registry.self_report.mailing import email_due
 from registry.writing import ConflictError
 from tests.factories import add_detail, add_response, make_patient, make_site
@@ -176,3 +176,13 @@ def test_a_schedule_emails_those_who_agreed_and_reminds_them_once(site):
             ReportLink.objects.update(expires_at=timezone.now())
     assert sent == [1, 0, 1, 0]
     assert set(Email.objects.values_list("to", flat=True)) == {"agreed@example.org"}
+
+
+def test_undoing_a_merge_closes_the_links_that_the_other_person_may_hold(client, site, patient, manager):
+    own, other = issue(patient, ["phq9"], by=None), make_patient(site, email="other@example.org")
+    merge(other, into=patient, reason="Same", by=manager)
+    doubtful = issue(patient, ["phq9"], by=None)
+    unmerge(other, reason="Twins", by=manager)
+    assert (client.get(own).status_code, client.get(doubtful).status_code, waiting(patient).count()) == (200, 410, 1)
+    assert client.post(doubtful, POSITIVE).status_code == 410
+    assert (len(read_responses()["phq9"]), Alert.objects.open().count()) == (0, 1)
