@@ -24,7 +24,8 @@ class FactorScoring:
         packed = np.ascontiguousarray(np.packbits(present, axis=1))
         # Rows with every variable are the rule, so only the others are sorted into patterns.
         gappy = np.flatnonzero(~present.all(axis=1))
-        _, first, kinds = np.unique(packed[gappy].view(f"S{packed.shape[1]}")[:, 0], True, True)
+        keys = packed[gappy].view(f"S{packed.shape[1]}")[:, 0]
+        _, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
         weights = self.weights(np.vstack([np.ones(present.shape[1], bool), present[gappy[first]]]))
         pattern = np.zeros(len(values), dtype=int)
         pattern[gappy] = kinds + 1

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
+from scipy.special import ndtri
 
 from scoring.psychometrics.errors import PsychometricsError
 from scoring.psychometrics.mokken.scalability import Association, h_and_z
@@ -84,4 +84,4 @@ def _form_scale(terms: np.ndarray, n: int, bound: float, free: np.ndarray) -> tu
 
 
 def _critical_z(tests: int) -> float:
-    return -NormalDist().inv_cdf(ALPHA / tests)
+    return -float(ndtri(ALPHA / tests))

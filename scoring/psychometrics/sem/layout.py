@@ -96,14 +96,14 @@ class Layout:
         ses = np.full(len(values), np.nan)
         ses[self.free] = errors[self.free_slots]
         return {
-            term.name: Estimate(value, finite(se), finite(std))
+            term.name: Estimate(value, _finite(se), _finite(std))
             for term, value, se, std in zip(
                 self.terms, values.tolist(), ses.tolist(), standardised.tolist(), strict=True
             )
         }
 
 
-def finite(value: float) -> float | None:
+def _finite(value: float) -> float | None:
     return float(value) if -np.inf < value < np.inf else None
 
 

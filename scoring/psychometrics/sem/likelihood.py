@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from scoring.psychometrics.sem.layout import Cells, Layout
+from scoring.psychometrics.sem.newton import invert
 from scoring.psychometrics.sem.sample import Sample
 
 BLOCK_ELEMENTS = 200_000
@@ -150,6 +151,11 @@ class Likelihood:
     @cached_property
     def score_products(self) -> np.ndarray:
         return self._pooled(GroupLikelihood.score_products)
+
+    @cached_property
+    def trace(self) -> float:
+        """The effective number of parameters, from which robust tests are scaled. For normal data, about the count."""
+        return float(np.vdot(invert(self.hessian), self.score_products))
 
     def _pooled(self, matrix_of: Callable[[GroupLikelihood], np.ndarray]) -> np.ndarray:
         size = len(self.parameters)

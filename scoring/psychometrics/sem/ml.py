@@ -108,8 +108,7 @@ class Fit:
     @cached_property
     def _scaled_df(self) -> float:
         """The degrees of freedom times the scaling factor (Yuan and Bentler, 2000, in the form Mplus uses)."""
-        own = np.vdot(invert(self.point.hessian), self.point.score_products)
-        return sum(reference.trace for reference in self._saturated) - float(own)
+        return sum(reference.trace for reference in self._saturated) - self.point.trace
 
     @property
     def scaling_factor(self) -> float:
@@ -232,7 +231,7 @@ def _first_point(
     sums, rows = np.zeros(count), np.zeros(count)
     is_variance, is_covariance = np.zeros(count, bool), np.zeros(count, bool)
     for layout, sample in zip(layouts, samples, strict=True):
-        values = starting_values(model, layout, sample.means, sample.correlation * np.outer(sample.sds, sample.sds))
+        values = starting_values(model, layout, sample.means, sample.covariance)
         if start:
             values = np.array([start.get(term.name, value) for term, value in zip(layout.terms, values, strict=True)])
         slots, cells = layout.free_slots, layout.free_cells

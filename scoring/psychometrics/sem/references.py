@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from scoring.psychometrics.errors import PsychometricsError
 from scoring.psychometrics.sem.layout import lay_out
 from scoring.psychometrics.sem.likelihood import Likelihood
-from scoring.psychometrics.sem.newton import invert, minimise
+from scoring.psychometrics.sem.newton import minimise
 from scoring.psychometrics.sem.sample import Sample
 from scoring.psychometrics.sem.syntax import Model, covariance
 
@@ -35,9 +35,9 @@ class Reference:
     def covariance(self) -> np.ndarray:
         return self.point.groups[0].covariance[:-1, :-1]
 
-    @cached_property
+    @property
     def trace(self) -> float:
-        return float(np.vdot(invert(self.point.hessian), self.point.score_products))
+        return self.point.trace
 
 
 def saturated(sample: Sample) -> Reference:
@@ -56,7 +56,7 @@ def _fit(sample: Sample, covarying: list[str]) -> Reference:
     pairs = [*zip(sample.names, sample.names, strict=True), *combinations(covarying, 2)]
     model = Model(tuple(covariance(*pair) for pair in pairs))
     layouts, _ = lay_out(model, model.terms, [sample.names])
-    moments = np.column_stack([sample.correlation * np.outer(sample.sds, sample.sds), sample.means])
+    moments = np.column_stack([sample.covariance, sample.means])
     evaluate = partial(Likelihood, layouts, [sample])
     point = evaluate(moments[layouts[0].cells.row, layouts[0].cells.column])
     try:

@@ -156,6 +156,11 @@ class Sample:
         scale = np.sqrt(np.diag(products))
         return products / np.outer(scale, scale)
 
+    @property
+    def covariance(self) -> np.ndarray:
+        """`correlation` in the data's own units."""
+        return self.correlation * np.outer(self.sds, self.sds)
+
     @cached_property
     def pairs(self) -> tuple[np.ndarray, ...]:
         return np.triu_indices(len(self.names) + 1)

@@ -27,7 +27,8 @@ def starting_values(model: Model, layout: Layout, means: np.ndarray, covariance:
         own = np.flatnonzero(is_loading & (column == factor))
         items = row[own]
         sds = np.sqrt(moments[items, items])
-        pattern = _one_factor(moments[np.ix_(items, items)] / np.outer(sds, sds))
+        correlation = moments[np.ix_(items, items)] / np.outer(sds, sds)
+        pattern = _one_factor(correlation)
         markers = np.flatnonzero(values[own])
         if len(markers):
             sd = pattern[markers[0]] * sds[markers[0]] / values[own[markers[0]]]
@@ -35,7 +36,7 @@ def starting_values(model: Model, layout: Layout, means: np.ndarray, covariance:
             sd = np.sqrt(values[is_variance & (row == factor)].max(initial=0) or 1) * np.sign(pattern[0])
         values[own] = np.where(free[own], pattern * sds / sd, values[own])
         weights = pattern / (1 - pattern**2)
-        weights *= sd / np.sqrt(weights @ (moments[np.ix_(items, items)] / np.outer(sds, sds)) @ weights) / sds
+        weights *= sd / np.sqrt(weights @ correlation @ weights) / sds
         moments[factor] = moments[:, factor] = weights @ moments[items]
         moments[factor, factor] = sd**2
         unexplained[items] = np.minimum(unexplained[items], 1 - pattern**2)
