@@ -45,7 +45,7 @@ class Filters(forms.Form):
         for name, choices in {"user": trail.known_users(reader), "site": staffed_by(reader)}.items():
             self.fields[name].queryset = choices  # type: ignore[attr-defined]
 
-    def entries(self, count: int, **narrower: int) -> list[trail.Entry]:
+    def entries(self, count: int, **narrower: Any) -> list[trail.Entry]:
         return trail.search(self.reader, count, **self.cleaned_data | narrower) if self.is_valid() else []
 
 
