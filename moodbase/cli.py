@@ -1,5 +1,7 @@
 """The `moodbase` command. Help and analyses run before Django is set up, so that they start quickly."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -66,6 +68,11 @@ def main() -> None:
 
 
 def _manage(arguments: list[str]) -> None:
+    # Loading Django and the numerical libraries makes many objects that last. By default the collector would
+    # walk them again and again on the way, and once more at exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
     import django
     from django.core.management import CommandError, execute_from_command_line
     from django.db import OperationalError

@@ -12,7 +12,7 @@ from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
 from registry.plots import Plot
-from registry.spreadsheets import as_text
+from registry.spreadsheets import escaped
 
 __all__ = ["Block", "Facts", "Include", "Notice", "Plot", "Section", "Table", "Text", "p_value"]
 
@@ -124,4 +124,4 @@ def _exported(value: Any) -> Any:
         return ""
     if _is_number(value):
         return value
-    return as_text(str(value))
+    return escaped(str(value))

@@ -18,7 +18,7 @@ from predictions.timeline import rows_of
 from registry.instruments import INSTRUMENTS
 from registry.models import Action, AuditEvent, Registry, Site, Source, User
 from registry.reading import read_patients
-from registry.sql import insert_columns
+from registry.sql import insert_columns, note_growth
 from registry.writing import DetailRow, IdentityRow, ResponseBatch, change
 from tests.isolation import routes
 from tests.isolation.world import build_side
@@ -100,6 +100,7 @@ def _fill_audit_trail(readings: int, reader: User, random: np.random.Generator) 
     same = {"at": now, "user": reader.pk, "action": Action.CHART_READ.value, "detail": "{}"}
     with transaction.atomic():
         insert_columns(AuditEvent, readings, patient=read.id.tolist(), site=read.site.tolist(), **same)
+    note_growth(AuditEvent)
 
 
 def _patient_with(visits: int, site: Site, simulation: Simulation) -> int:

@@ -13,7 +13,7 @@ from predictions.panel import RiskPanel
 from predictions.records import Records
 from predictions.risk import Assessment, Models
 from refits.versions import active_versions
-from registry.instruments import NOT_DONE, UNABLE
+from registry.instruments import NOT_DONE
 from registry.models import Patient
 from registry.reading import Patients, read_details, read_responses
 from scoring.adjustment.panel import Panel, adjusted_panels
@@ -53,18 +53,16 @@ class Record:
 
     @cached_property
     def scores(self) -> dict[str, list[Score]]:
-        """Each scale's scores by date. Of two on one day, the worse stands."""
+        """Each scale's scores by date."""
         found = {}
-        for rows in self.responses.values():
+        for rows in (each.one_per_visit() for each in self.responses.values() if len(each)):
             for key, scale in rows.instrument.scales.items():
-                if scale.export_only or not len(rows):
+                if scale.export_only:
                     continue
-                scored, sign = rows.score(key), -1 if scale.higher_is_better else 1
+                scored = rows.score(key)
                 every = map(Score, rows.day.tolist(), scored.values.tolist(), scored.partial.tolist())
-                usable = [score for score in every if not math.isnan(score.value) and score.value != NOT_DONE]
-                usable.sort(key=lambda score: (score.day, score.value == UNABLE, sign * score.value))
-                if usable:
-                    found[key] = list({score.day: score for score in usable}.values())
+                if usable := [score for score in every if not math.isnan(score.value) and score.value != NOT_DONE]:
+                    found[key] = usable
         return found
 
     @cached_property

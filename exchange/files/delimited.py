@@ -11,9 +11,9 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from exchange.files.errors import UnreadableFileError
-from exchange.files.formulas import unescaped
 from exchange.files.grid import HEADER_SEARCH_ROWS, table_from_rows
 from exchange.files.table import Column, Table, distinct
+from registry.spreadsheets import unescaped
 
 # In order of preference: a comma may be a decimal comma, and the others cannot.
 SEPARATORS = "\t;|,"

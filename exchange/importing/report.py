@@ -8,7 +8,6 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from exchange.files.formulas import escaped
 from exchange.importing.checking import Checked
 from exchange.importing.comparing.responses import Compared
 from exchange.importing.findings import Fault, Findings, Outcome
@@ -16,6 +15,7 @@ from exchange.importing.layout import Sheet
 from exchange.importing.targets import TARGETS, totals_of
 from registry.instruments import Instrument, Scale, describe
 from registry.reading import visit_keys
+from registry.spreadsheets import escaped
 
 Report = dict[str, Any]
 

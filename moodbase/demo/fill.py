@@ -10,7 +10,8 @@ from tqdm import tqdm
 from moodbase.demo.simulator import DEFAULT_PATIENTS, DEFAULT_SITES, Simulation, simulate
 from predictions.timeline import Table, rows_of
 from registry.instruments import INSTRUMENTS
-from registry.models import Site, Source
+from registry.models import Detail, Patient, Response, Site, Source
+from registry.sql import note_growth
 from registry.writing import DetailRow, Draft, IdentityRow, ResponseBatch
 
 PATIENTS_PER_CHUNK = 2000
@@ -54,6 +55,7 @@ def store_patients(
                 chunk = at_site[start : start + PATIENTS_PER_CHUNK]
                 _store_chunk(draft, simulation, site, chunk, instruments)
                 bar.update(len(chunk))
+    note_growth(Patient, Response, Detail)
     draft.publish()
 
 

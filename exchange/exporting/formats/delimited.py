@@ -10,7 +10,7 @@ import pyarrow.csv
 from exchange.exporting.overlapping import overlapped
 from exchange.exporting.rows import Rows
 from exchange.exporting.schema import Table
-from exchange.files.formulas import ESCAPED, FORMULA
+from registry.spreadsheets import ESCAPED, FORMULA
 
 # The quote is never closed, so CSV readers refuse the file even if a proxy hid that the connection broke.
 BROKEN = b'"EXPORT INCOMPLETE'

@@ -20,7 +20,7 @@ from registry.accounts.staff import staffed_by
 from registry.accounts.views.forms import form_page
 from registry.models import Action, Patient, Site, User
 from registry.permissions import Permission
-from registry.spreadsheets import as_text
+from registry.spreadsheets import escaped
 
 PAGE_SIZE = 50
 DOWNLOAD_BATCH = 5000
@@ -109,9 +109,9 @@ def _as_csv(form: Filters) -> Iterator[str]:
             [
                 entry.number,
                 entry.at.isoformat(timespec="seconds"),
-                *map(as_text, [entry.user, entry.email, entry.action, entry.site]),
+                *map(escaped, [entry.user, entry.email, entry.action, entry.site]),
                 entry.patient,
-                *map(as_text, [entry.identifier, entry.detail]),
+                *map(escaped, [entry.identifier, entry.detail]),
             ]
             for entry in batch
         )
