@@ -4,9 +4,10 @@ import os
 import subprocess
 import sys
 
+from benchmarks.peers import parser_with_seed
 from tests.services import PostgreSQL, Redis, installed
 
-BESIDE_PEERS = ("starting", "importing", "exporting", "sem", "mokken", "prognosis", "trajectory")
+SEED = ("--seed", str(parser_with_seed(__doc__).parse_args().seed))
 
 
 def run(name: str, *arguments: str, **environment: str) -> None:
@@ -15,11 +16,18 @@ def run(name: str, *arguments: str, **environment: str) -> None:
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments], env=inherited | environment, check=True)
 
 
-run("scale", *sys.argv[1:])
+def on_a_database(**environment: str) -> None:
+    run("scale", *SEED, **environment)
+    run("importing", **environment)
+    run("exporting", "--responses", "1000000", **environment)
+
+
 if installed():
     with PostgreSQL() as database, Redis() as broker:
-        run("scale", *sys.argv[1:], DATABASE_URL=database.url, REDIS_URL=broker.url)
+        on_a_database(DATABASE_URL=database.url, REDIS_URL=broker.url)
 else:
-    print("\nPostgreSQL or Redis is not installed, so only SQLite was measured.")
-for name in BESIDE_PEERS:
-    run(name)
+    print("PostgreSQL or Redis is not installed, so only SQLite is measured.")
+on_a_database()
+for engine in ("sem", "mokken", "prognosis", "trajectory"):
+    run(engine, *SEED)
+run("starting")

@@ -39,10 +39,10 @@ def measure(folder: Path, responses: int, seed: int) -> tuple[dict[str, float], 
         server = home.serve("web")
         users = Users(home.url, keys)
         pages = time_pages(users)
-        costs.update(work.downloads(users))
         costs.update(work.on_a_worker(home, users, versions))
         server.terminate()
-        costs["the web server, over all of this"] = work.Cost(float("nan"), work.peak_megabytes(server))
+        costs["the web server, over all the pages"] = work.Cost(float("nan"), work.peak_megabytes(server))
+        costs.update(work.downloads(home, users))
     return pages, costs
 
 

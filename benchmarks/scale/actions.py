@@ -28,7 +28,6 @@ class Actions:
             "Enrol": self.enrol,
             "Add a detail": lambda: self.users.save("/patients/{new}/add/sex/", value="female"),
             "Save a form that opens an alert": lambda: self.save_form("new", item_9=1),
-            "Home, taking in those forms": lambda: self.users.call(CLINICIAN, "/"),
             "A new patient's chart": self.open_chart,
             "Mark reviewed": lambda: self.users.save("/patients/{new}/review/", responses=self.objects["unreviewed"]),
             "Acknowledge an alert": lambda: self.users.save("/alerts/{new_alert}/", outcome="assessed", note="Phoned"),
@@ -37,6 +36,7 @@ class Actions:
             "API: enrol": self.enrol_by_api,
             "API: save a response": self.save_by_api,
             "Transfer": self.transfer,
+            "Home, taking in those changes": lambda: self.users.call(CLINICIAN, "/"),
         }
 
     def search(self, words: str) -> None:

@@ -14,8 +14,14 @@ from tests.isolation.routes import CLINICIAN, MANAGER, PROJECT_TOKEN, ROUTES, SI
 # It has the frame of every signed-in page and nothing else, so the other pages are measured against it.
 BASELINE = "/accounts/password/"
 ROUNDS = 11
-# These give a whole table, so they are timed once, as exports.
-WHOLE_TABLES = ("/research/{project}/download/", "/audit/download/", "/api/v1/all/", "/api/v1/manifest/")
+# These read whole tables, so they are timed once, as exports.
+WHOLE_TABLES = (
+    "/research/{project}/download/",
+    "/audit/download/",
+    "/api/v1/all/",
+    "/api/v1/manifest/",
+    "/models/relapse/data/",
+)
 
 AWKWARD = {
     CLINICIAN: """

@@ -71,10 +71,15 @@ def commands(home: Home, folder: Path) -> Costs:
     yield "verify", command(home, "verify")
 
 
-def downloads(users: Users) -> Costs:
+def downloads(home: Home, users: Users) -> Costs:
+    """Each from a new server, whose peak is then its own."""
     wanted = [(caller_of(address, users), address) for address in ROUTES if address.startswith(WHOLE_TABLES)]
     for who, address in [(PROJECT_TOKEN, "/api/v1/visits/?format=csv"), *wanted]:
-        yield address, Cost(seconds_of(users.call, who, address))
+        server = home.serve("web")
+        users.call(PROJECT_TOKEN, "/api/v1/visits/?limit=1")
+        seconds = seconds_of(users.call, who, address)
+        server.terminate()
+        yield address, Cost(seconds, peak_megabytes(server))
 
 
 def on_a_worker(home: Home, users: Users, versions: dict[str, int]) -> Costs:

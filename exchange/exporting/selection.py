@@ -12,7 +12,7 @@ from django.db.models import F, QuerySet
 from exchange.exporting import people
 from exchange.exporting.people import Mask, People
 from exchange.exporting.pins import Pin
-from exchange.models import Project
+from exchange.models import Participant, Project
 from registry.models import Detail, Response, Site
 from registry.reading import PATIENTS_PER_READ, Ids, changed_patients
 from registry.sql import Among, fetch_arrays
@@ -77,7 +77,9 @@ class Selection:
             return people.everyone(self.pin.as_of)
         wanted = self.project.participants.all()
         if self._few_touched is not None:
-            wanted = wanted.filter(patient__among=self._few_touched)
+            # In two steps, or SQLite would walk all the project's pseudonyms to have these few in order.
+            [few] = fetch_arrays(wanted.filter(patient__among=self._few_touched).values_list("pk"), np.int64)
+            wanted = Participant.objects.filter(pk__among=few)
         if self.filters.sites:
             wanted = wanted.filter(people.may_have_been_at(self.filters.sites, self.pin.as_of))
         return people.participants(wanted, self.pin.as_of, start, size)

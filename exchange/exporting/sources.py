@@ -62,8 +62,7 @@ class Source:
         """A whole table. Responses, which are most of the data, are scored while the next group's are fetched."""
         if self.snapshot or table.name not in ("visits", *INSTRUMENTS):
             return (part.rows for part in self.parts(table))
-        groups = self.selection.groups(having=table.name if table.name in INSTRUMENTS else "")
-        fetched = ((chosen, self._fetched(table, chosen)) for chosen in groups)
+        fetched = ((chosen, self._fetched(table, chosen)) for chosen in self._groups(table))
         return overlapped(lambda each: self.part(table, *each).rows, fetched)
 
     def parts(self, table: Table, start: int = 0, size: int | None = None) -> Iterator[Part]:
@@ -75,7 +74,11 @@ class Source:
             rows = self.whole(table)
             yield Part(rows[start:], np.arange(start, len(rows)))
         else:
-            yield from (self.part(table, chosen) for chosen in self.selection.groups(start, size))
+            yield from (self.part(table, chosen) for chosen in self._groups(table, start, size))
+
+    def _groups(self, table: Table, start: int = 0, size: int | None = None) -> Iterator[People]:
+        having = table.name if table.name in INSTRUMENTS and not self.snapshot else ""
+        return self.selection.groups(start, size, having)
 
     def part(self, table: Table, chosen: People, group: frames.Group | None = None) -> Part:
         part = self._part(table, chosen, group or self.group(chosen))

@@ -45,12 +45,12 @@ class AuditEvent(models.Model):
     action = models.CharField(max_length=32, choices=Action)
     patient = models.ForeignKey(Patient, models.PROTECT, "+", null=True)
     site = models.ForeignKey(Site, models.PROTECT, "+", null=True, db_index=False)
-    change = models.ForeignKey(ChangeSet, models.PROTECT, "+", null=True)
+    change = models.ForeignKey(ChangeSet, models.PROTECT, "+", null=True, db_index=False)
     detail = models.JSONField(default=dict)
 
     class Meta:
         # Each way of searching the trail reads its newest rows straight from an index.
         indexes = [
-            models.Index(fields=[*columns, "id"], name=f"audit_by_{'_'.join(columns)}")
-            for columns in (["site"], ["user"], ["action"], ["site", "user"], ["site", "action"], ["user", "action"])
+            models.Index(fields=[*columns.split("_"), "id"], name=f"audit_by_{columns}")
+            for columns in ("site", "user", "action", "site_user", "site_action", "user_action", "change_site")
         ]

@@ -19,7 +19,7 @@ from registry.models import Action, Patient, Site, Source
 from registry.paging import newest
 from registry.patients.forms import EnrolmentForm, IdentityCorrectionForm
 from registry.permissions import Permission
-from registry.search import likely_duplicates, search
+from registry.search import identify, likely_duplicates, search
 from registry.writing import AlreadySavedError, ConflictError, change
 
 PATIENTS_PER_PAGE = 25
@@ -78,8 +78,8 @@ def enrol(request: HttpRequest) -> HttpResponse:
                 raise ConflictError(_("This person may be enrolled already. Check the records below."))
         if not form.errors:
             messages.success(request, _("The patient is enrolled."))
-            enrolled = Patient.objects.visible_to(user).filter(site=site, identity__identifier=identity.identifier)
-            return redirect(get_object_or_404(enrolled))
+            enrolled = identify(site, [identity.identifier]).patients.get(identity.identifier)
+            return redirect(get_object_or_404(Patient.objects.visible_to(user), pk=enrolled))
     return render(request, "registry/patients/enrol.html", {"form": form, "duplicates": duplicates})
 
 

@@ -18,7 +18,7 @@ from registry.access import requires, user_of
 from registry.accounts import trail
 from registry.accounts.staff import staffed_by
 from registry.accounts.views.forms import form_page
-from registry.models import Action, Patient, Site, User
+from registry.models import Action, Identity, Patient, Site, User
 from registry.permissions import Permission
 from registry.spreadsheets import escaped
 
@@ -58,7 +58,7 @@ class Search(Filters):
         patients = Patient.objects.visible_to(self.reader, Permission.MANAGE_SITE)
         if site := self.cleaned_data.get("site"):
             patients = patients.filter(site=site)
-        match list(patients.filter(identity__identifier=identifier)[:2]):
+        match list(patients.filter(pk__in=Identity.objects.filter(identifier=identifier).values("pk"))[:2]):
             case [patient]:
                 self.cleaned_data["patient"] = patient.pk
             case []:
