@@ -34,6 +34,11 @@ class Users:
             raise requests.HTTPError(f"{answer.status_code} from {address}: {answer.text[-1500:]}")
         return answer
 
+    def download(self, who: str, address: str) -> None:
+        """Keeping none of it, since a process that this one starts inherits its peak of memory."""
+        for _ in self.call(who, address, stream=True).iter_content(2**20):
+            pass
+
     def save(self, address: str, who: str = CLINICIAN, **fields: Any) -> str:
         """Submit a form that must be accepted, and return where it leads."""
         return self.call(who, address, 302, data=fields).headers["Location"]

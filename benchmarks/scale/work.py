@@ -77,7 +77,7 @@ def downloads(home: Home, users: Users) -> Costs:
     for who, address in [(PROJECT_TOKEN, "/api/v1/visits/?format=csv"), *wanted]:
         server = home.serve("web")
         users.call(PROJECT_TOKEN, "/api/v1/visits/?limit=1")
-        seconds = seconds_of(users.call, who, address)
+        seconds = seconds_of(users.download, who, address)
         server.terminate()
         yield address, Cost(seconds, peak_megabytes(server))
 
