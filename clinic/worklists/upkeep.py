@@ -114,12 +114,14 @@ def verify() -> list[str]:
     """Compare each row that claims to be up to date with what the facts give, in the columns that no model affects."""
     as_of, wrong = latest_change(), set()
     names = ("site", "findings", "phq9")
+    # Read now as well as afterwards, since a worker may catch up with these while the rows are compared.
+    behind = set(Backlog.objects.values_list("patient", flat=True))
     for patients in in_chunks(read_patients(as_of=as_of)):
         expected = work_out_statuses(patients, as_of)
         stored = {pk: row for pk, *row in Status.objects.filter(patient__among=patients.id).values_list("pk", *names)}
         rows = zip(expected["patient"], *(expected[name] for name in names), strict=True)
         wrong |= {pk for pk, *row in rows if stored.get(pk) != row}
-    wrong -= set(Backlog.objects.values_list("patient", flat=True)) | set(changed_patients(as_of).tolist())
+    wrong -= behind | set(Backlog.objects.values_list("patient", flat=True)) | set(changed_patients(as_of).tolist())
     if not wrong:
         return []
     return [f"The worklists are out of date for {len(wrong)} patients; `moodbase rebuild_worklists` mends them."]

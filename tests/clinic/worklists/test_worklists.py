@@ -317,3 +317,14 @@ def test_names_sort_whatever_their_case(clinician, site):
         add_totals(patient, {0: 12})
     assert listed(clinician, "screens", sort="-patient") == patients
     assert listed(clinician, "screens", sort="patient") == patients[::-1]
+
+
+def test_verify_is_not_misled_by_a_worker_that_catches_up_meanwhile(patient, monkeypatch):
+    add_phq9(patient, 0, 12)
+
+    def then_catch_up(patients):
+        yield patients
+        upkeep.work_through_backlog()
+
+    monkeypatch.setattr(upkeep, "in_chunks", then_catch_up)
+    assert upkeep.verify() == []
